@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnxfit VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNXFIT_TESTS "Build the tests" ON)
+option(ONNXFIT_PRECOMPILE "Precompile the standard headers" ON)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare)
+
+find_package(fmt CONFIG REQUIRED)
+if(ONNXFIT_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  enable_testing()
+endif()
+
+include(cmake/modules.cmake)
+add_subdirectory(src)

@@ -1,0 +1,34 @@
+# Everything that building, testing and linting need. ./dev installs it on first use.
+name: onnxfit
+channels:
+  - conda-forge
+dependencies:
+  # Build. One Clang serves the build, clang-tidy, the sanitizers and libFuzzer.
+  - cxx-compiler
+  - clangxx 22.*
+  - clang-tools 22.*
+  - compiler-rt 22.*
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - patchelf
+  # Libraries
+  - libonnx 1.22.*
+  - onnxruntime-cpp 1.24.* *cpu
+  - cli11
+  - fmt
+  - inja
+  - libzip
+  - nlohmann_json
+  - reproc-cpp
+  - tomlplusplus
+  - zlib
+  # Tests and lint
+  - gtest
+  - python 3.12.*
+  - pip
+  - mypy
+  - numpy
+  - pytest
+  - ruff

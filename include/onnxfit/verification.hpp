@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace onnxfit {
+
+/// The outcome of running two models on the same inputs in ONNX Runtime.
+struct Verification {
+  enum class Status { equal, different, unverified };
+  Status status = Status::unverified;
+  /// How many input sets were compared.
+  int input_sets = 0;
+  /// Over all float outputs, as a share of each output's largest value.
+  double largest_error = 0;
+  /// Where they differ: the output, and the first tensor on the way to it that both models have and that differs.
+  std::string output, first_tensor;
+  /// How they differ, or why they could not be compared.
+  std::string reason;
+  /// Ties within rounding that were set aside, inputs that the original refuses, and the like.
+  std::vector<std::string> notes;
+};
+
+}  // namespace onnxfit

@@ -1,0 +1,1 @@
+onnxfit_module(cli USES report)

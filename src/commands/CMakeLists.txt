@@ -1,0 +1,1 @@
+onnxfit_module(commands USES partition diagnose)

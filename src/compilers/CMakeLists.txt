@@ -1,0 +1,1 @@
+onnxfit_module(compilers USES target verify)

@@ -1,0 +1,1 @@
+onnxfit_module(diagnose USES pipeline compilers)

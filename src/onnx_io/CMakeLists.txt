@@ -1,0 +1,1 @@
+onnxfit_module(onnx_io USES ops)

@@ -1,0 +1,1 @@
+onnxfit_module(ops USES ir)

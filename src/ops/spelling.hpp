@@ -1,0 +1,51 @@
+// The internal form of an operator, and its spellings in each opset.
+//
+// The internal form is that of the newest opset, with these guarantees:
+//  - Every attribute that has a default in the schema is present. One whose default depends on the operands is present
+//    once their rank is known (Transpose's perm; kernel_shape, strides, dilations and pads of convolutions and pools).
+//  - `axis` attributes are not negative once the rank is known. Axes given as an input may be.
+//  - There are no trailing empty inputs, and an empty constant never stands for "left out" (Resize's roi and scales).
+//  - There are no Constant nodes, no Upsample and no Scatter.
+//  - An old meaning with no one-node equal is an operator of the internal domain, spelled as the old operator in the
+//    opsets that have it: onnxfit.FlatSoftmax, FlatLogSoftmax and FlatHardmax (before opset 13), GroupNormalization18.
+#pragma once
+
+#include <expected>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace onnxfit {
+
+inline constexpr int oldest_opset = 7, newest_opset = 27;
+
+/// A node as a file of one opset has it.
+struct Spelling {
+  std::string op, domain;
+  /// The opset in which this form of the operator began.
+  int since = 0;
+  /// Only those that are written: spell() leaves out defaults.
+  Attributes attributes;
+  /// Null for an empty name.
+  std::vector<Value*> inputs;
+  size_t output_count = 0;
+  /// Constants among `inputs` that are in no graph, such as the empty roi that Resize-11 demands.
+  std::vector<std::shared_ptr<Value>> made_constants;
+};
+
+/// The error says why the opset cannot express the node: "Pad has no mode 'wrap' before opset 19".
+std::expected<Spelling, std::string> spell(const Node& node, int opset);
+
+/// The spelling in the user's file, for a node that no rewrite has touched. `opset` is the file's.
+Spelling as_written(const Node& node, int opset);
+
+/// Turns a node just read from a file of that opset into the internal form, as far as that needs no facts, and records
+/// its spelling in `origin`. Throws Error for a node that its schema does not allow.
+void adopt(Node& node, int opset, Origin& origin);
+
+/// Fills in defaults and makes axes positive, as far as the facts of the inputs allow. infer() calls it first.
+void normalize(Node& node);
+
+}  // namespace onnxfit

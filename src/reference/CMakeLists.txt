@@ -1,0 +1,1 @@
+onnxfit_module(reference USES onnx_io)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <expected>
+#include <string_view>
+#include <vector>
+
+#include "rewrite/builder.hpp"
+
+namespace onnxfit {
+
+enum class Exactness : uint8_t {
+  exact,        ///< The same bits.
+  rounding,     ///< The same in real arithmetic, or a polynomial that is as close as float rounding.
+  conditional,  ///< One of those, under an Assumption that the rule declares through Builder::assume().
+  approximate,  ///< Past verify's tolerance. Needs --allow-approximate.
+};
+std::string_view name_of(Exactness exactness);
+
+/// "This node equals that." A rule knows nothing of targets; the search tries it wherever a node is refused.
+struct Rule {
+  /// "gather-elements-as-gather"
+  std::string_view name;
+  /// Full names of the operators that it is tried on; none for all.
+  std::vector<std::string_view> ops;
+  Exactness exactness;
+  /// Completes "each becomes ...": "one Gather on the flattened data".
+  std::string_view becomes;
+  /// Gives a wire for each output of the node, with its type and shape; unused ones may be empty or left off.
+  /// Declines through require(), decline(), or by asking a Wire for something that is not known.
+  Wires (*apply)(const Node& node, Builder& b);
+};
+using Rules = std::vector<Rule>;
+
+/// The patch, or the rule's reason for declining.
+std::expected<Patch, std::string> try_rule(const Rule& rule, Node& node, const Latitude& latitude);
+
+}  // namespace onnxfit

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/model.hpp"
+#include "ops/spelling.hpp"
+
+namespace onnxfit {
+
+enum class Effect : uint8_t { refused, fallback, wrong, stalls, crashes };
+enum class Evidence : uint8_t { measured, source, documented };
+std::string_view name_of(Effect effect);
+std::string_view name_of(Evidence evidence);
+
+/// One way in which a target objects to a node or a model.
+struct Violation {
+  /// The kind, as diagnostics show it: "unsupported-op", "unsupported-type", "unsupported-form", "wrong-result",
+  /// "compiler-stall", "open-shape", "data-dependent-shape", "shape-tensor", "opset", "file-form", "interface".
+  std::string code;
+  /// Violations with the same id have the same cause.
+  std::string id;
+  /// The offending fact in plain words: "Greater on int64".
+  std::string why;
+  /// The vendor's error fragment.
+  std::string says;
+  Effect effect = Effect::refused;
+  Evidence evidence = Evidence::documented;
+  /// The neighbours that a constraint on a chain of nodes has matched. Rewriting any of them may remove it.
+  std::vector<Node*> accomplices;
+};
+
+/// What a constraint may ask that the node and its neighbours do not show.
+struct Setting {
+  int opset = 0;
+  /// Judge nodes that no rewrite has touched as the file spells them, not as they would be saved.
+  bool as_written = false;
+  /// Whether a result of the node reaches a shape operand.
+  bool feeds_shape = false;
+};
+
+struct Constraints;  // target/constraints.hpp
+
+/// What one compiler takes, as its target file says. Cheap to copy.
+struct Target {
+  std::string name, description;
+  std::vector<std::string> aliases;
+  /// Set when the name asked for had no file and this is the nearest.
+  std::string warning;
+
+  int lowest_opset = oldest_opset, highest_opset = newest_opset, preferred_opset = newest_opset;
+  int highest_ir_version = 0;
+  /// Input axes may be left open.
+  bool open_shapes = true;
+  /// The device holds floats as FP16.
+  bool half_floats = false;
+  bool reads_external_data = true;
+  std::shared_ptr<const Constraints> constraints;
+
+  /// Every objection to the node, in any graph or draft. Having no spelling in the opset is one; so is, for a node that
+  /// a rule made, having no kernel in ONNX Runtime. Open input axes are the model's violation, not each node's; a size
+  /// that depends on data is reported at its source only, as "data-dependent-shape".
+  std::vector<Violation> violations(const Node& node, const Setting& setting) const;
+  /// Objections to an input or an output of the model: its type, its rank, an open axis.
+  std::vector<Violation> input_violations(const Value& input) const;
+  std::vector<Violation> output_violations(const Value& output) const;
+  /// Objections to the file as a whole: opset, IR version, external data, local functions, names.
+  std::vector<Violation> file_violations(const Model& model) const;
+};
+
+/// By name, alias or the path of a .toml file. Throws Error, with the nearest name.
+Target find_target(const std::string& name_or_path);
+/// From the text of a target file; `label` names it in errors.
+Target parse_target(std::string_view toml, const std::string& label);
+std::vector<std::string> builtin_target_names();
+
+}  // namespace onnxfit

@@ -1,0 +1,1 @@
+onnxfit_module(testing USES rewrite verify LINKS GTest::gtest)

@@ -1,0 +1,1 @@
+onnxfit_module(verify USES analysis reference)
