@@ -201,8 +201,6 @@ class Graph {
 
  private:
   friend class Node;
-  void drop_uses();
-
   Kind kind_;
   Node* parent_ = nullptr;
   std::list<Value> input_storage_, constants_;
