@@ -28,6 +28,9 @@ struct FileTraits {
   bool has_unnamed_nodes = false;
   bool has_unsorted_nodes = false;
   bool has_sparse_weights = false;
+  std::vector<Path> external_files;
+  /// The nodes of each operator, Constant among them, with functions inlined.
+  std::map<std::string, int64_t> operator_counts;
 };
 
 struct Model {

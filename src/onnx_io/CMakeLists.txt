@@ -1,1 +1,10 @@
-onnxfit_module(onnx_io USES ops)
+onnxfit_module(onnx_io USES ops LINKS ${CMAKE_DL_LIBS} EXCEPT "/plugin/")
+
+# libonnx and protobuf take longer to load than most models do, so they sit behind a plugin that is opened on demand.
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+add_library(onnxfit_onnx MODULE plugin/plugin.cpp)
+target_link_libraries(onnxfit_onnx PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+set_target_properties(onnxfit_onnx PROPERTIES CXX_VISIBILITY_PRESET hidden)
+add_dependencies(onnx_io onnxfit_onnx)
+target_compile_definitions(onnx_io PRIVATE ONNXFIT_PLUGIN="$<TARGET_FILE_NAME:onnxfit_onnx>")

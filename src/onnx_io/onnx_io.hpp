@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,10 +17,14 @@ Model decode_model(std::string bytes);
 Model parse_model(std::string_view text);
 /// The encoded ModelProto that the text stands for, untouched by onnxfit's own reader and writer.
 std::string encode_text(std::string_view text);
+/// What ONNX's own checker and strict shape inference hold against an encoded model, if anything. Loads libonnx.
+std::optional<std::string> checker_complaint(std::string_view encoded);
 
 struct SaveOptions {
   /// Weights go to PATH.data. They do anyway when the model passes 2 GB.
   bool external_data = false;
+  /// Declares the shape of every tensor, for viewers. Otherwise only those that a reader could not infer.
+  bool declare_all_shapes = false;
 };
 
 /// Writes each node as spell(node, model.opset), gives every node and tensor a unique name, and declares the inferred

@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "onnx_io/model_writer.hpp"
+#include "onnx_io/onnx_io.hpp"
+#include "support/error.hpp"
+#include "support/progress.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// Protobuf's readers stop just short of 2 GB.
+constexpr uint64_t largest_message = std::numeric_limits<int32_t>::max() - (1 << 20);
+
+template <class Source>
+void stream_to(AtomicFile& file, const Source& source) {
+  Progress progress("saving", source.size());
+  source.stream([&](Bytes piece) {
+    file.write(piece);
+    progress.advance(piece.size());
+  });
+}
+
+/// Replacing a model together with its data is fine. Taking the data from under a model that stays is not.
+void keep_weights_of_source(const Model& model, const Path& path, const Path& written) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(model.path, path, ignored)) return;
+  for (const Path& file : model.traits.external_files) {
+    if (!std::filesystem::equivalent(file, written, ignored)) continue;
+    throw Error(fmt::format("saving would overwrite {}, which holds the weights of {}", printable(written.string()),
+                            printable(model.path.string())),
+                "choose another name for the output");
+  }
+}
+
+void save_with_data_file(const Model& model, const Path& path, const SaveOptions& options) {
+  const Path data_path = Path(path) += ".data";
+  proto::DataFile data(data_path.filename().string());
+  const wire::Message message = proto::model_message(model, options.declare_all_shapes, &data);
+  if (message.size() > largest_message) {
+    throw Error(fmt::format("{} would pass 2 GB even without its weights", printable(path.string())),
+                "export the model in parts");
+  }
+  AtomicFile file(path);
+  stream_to(file, message);
+  if (data.size() == 0) return file.commit();
+
+  keep_weights_of_source(model, path, data_path);
+  AtomicFile data_file(data_path);
+  stream_to(data_file, data);
+  data_file.commit();
+  file.commit();
+}
+
+}  // namespace
+
+void save_model(const Model& model, const Path& path, const SaveOptions& options) {
+  keep_weights_of_source(model, path, path);
+  if (!options.external_data) {
+    const wire::Message message = proto::model_message(model, options.declare_all_shapes, nullptr);
+    if (message.size() <= largest_message) {
+      AtomicFile file(path);
+      stream_to(file, message);
+      return file.commit();
+    }
+  }
+  save_with_data_file(model, path, options);
+}
+
+std::string encode_model(const Model& model) { return proto::model_message(model, false, nullptr).flattened(); }
+
+int lowest_ir_version(const Model& model) {
+  // The first opset of each IR version from 5 on.
+  constexpr std::array first_opsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 4 + static_cast<int>(std::ranges::upper_bound(first_opsets, model.opset) - first_opsets.begin());
+}
+
+}  // namespace onnxfit
