@@ -97,6 +97,8 @@ class Builder {
   const std::set<Assumption>& assumptions() const { return assumptions_; }
 
   Wire wire(Value* value) { return {*this, value}; }
+  /// In a pass, every value of the graph counts as its own.
+  bool has_made(Wire x) const { return x.value()->graph() == &graph(); }
   /// Of the anchor; empty where it is left out.
   Wire input(size_t position) { return wire(anchor_->input(position)); }
   Wires all_inputs();

@@ -26,12 +26,13 @@ struct Rule {
   /// Completes "each becomes ...": "one Gather on the flattened data".
   std::string_view becomes;
   /// Gives a wire for each output of the node, with its type and shape; unused ones may be empty or left off.
-  /// Declines through require(), decline(), or by asking a Wire for something that is not known.
+  /// Declines through require(), decline(), or by asking a Wire for something that is not known. A rule that has
+  /// nothing to do with the node returns no wires, and is not mentioned to the user.
   Wires (*apply)(const Node& node, Builder& b);
 };
 using Rules = std::vector<Rule>;
 
-/// The patch, or the rule's reason for declining.
+/// The patch, or the rule's reason for declining, which is empty if it returned no wires.
 std::expected<Patch, std::string> try_rule(const Rule& rule, Node& node, const Latitude& latitude);
 
 }  // namespace onnxfit

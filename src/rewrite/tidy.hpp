@@ -25,6 +25,8 @@ struct TidyOptions {
   Latitude latitude;
   std::span<const Cleanup> cleanups = basic_cleanups();
   bool fold = true;
+  /// A further folding budget for integer and bool results, since many rules need their indices constant.
+  int64_t fold_index_bytes = 0;
   /// If set, a clean-up is committed only where this agrees.
   std::function<bool(const Patch&)> accepts;
 };

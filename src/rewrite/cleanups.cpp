@@ -1,0 +1,199 @@
+#include <algorithm>
+
+#include "ops/traits.hpp"
+#include "rewrite/adapters.hpp"
+#include "rewrite/idioms.hpp"
+#include "rewrite/tidy.hpp"
+
+namespace onnxfit {
+namespace {
+
+bool keeps_shape(const Node& node, size_t operand = 0) {
+  const Fact& result = node.output()->fact;
+  return result.shape && result.shape == node.input(operand)->fact.shape;
+}
+
+bool is_everywhere(const Value* value, double number) {
+  return value != nullptr && value->is_constant() && value->fact.constant->uniform() == number;
+}
+
+Wires drop_identity(const Node&, Builder& b) { return {b.input(0)}; }
+
+Wires drop_dropout(const Node& node, Builder& b) {
+  return is_unpredictable(node) || node.is_used(1) ? Wires() : Wires{b.input(0)};
+}
+
+Wires drop_whole_copy(const Node& node, Builder& b) {
+  if (node.outputs().size() != 1 || !keeps_shape(node)) return {};
+  if (node.is("Pad") && !is_everywhere(node.input(1), 0)) return {};
+  if (node.is("Slice") && node.input(4) != nullptr && node.input(4)->fact.range().low <= 0) return {};
+  return {b.input(0)};
+}
+
+Wires drop_neutral_operand(const Node& node, Builder& b) {
+  const double neutral = node.is("Add") || node.is("Sub") || node.is("Or") || node.is("Xor") ? 0 : 1;
+  const bool commutes = !node.is("Sub") && !node.is("Div") && !node.is("Pow");
+  if (keeps_shape(node, 0) && is_everywhere(node.input(1), neutral)) return {b.input(0)};
+  if (commutes && keeps_shape(node, 1) && is_everywhere(node.input(0), neutral)) return {b.input(1)};
+  return {};
+}
+
+Wires drop_double_negation(const Node& node, Builder& b) {
+  const Node* first = node.input(0)->produced_by(node.op);
+  return first != nullptr ? Wires{b.wire(first->input(0))} : Wires();
+}
+
+Wires settle_where(const Node& node, Builder& b) {
+  if (keeps_shape(node, 1) && is_everywhere(node.input(0), 1)) return {b.input(1)};
+  if (keeps_shape(node, 2) && is_everywhere(node.input(0), 0)) return {b.input(2)};
+  const Node* negation = node.input(0)->produced_by("Not");
+  if (negation == nullptr || negation->output()->only_user() == nullptr) return {};
+  return {where(b.wire(negation->input(0)), b.input(2), b.input(1))};
+}
+
+Wires cast_like_as_cast(const Node& node, Builder& b) {
+  if (!is_numeric(node.input(1)->fact.type)) return {};
+  return {cast(b.input(0), b.input(1).type())};
+}
+
+/// How many adapters lie on the chain that ends in `value`, as far back as `head`.
+int adapters_between(const Value* head, const Value* value) {
+  int count = 0;
+  for (; value != head && value->producer() != nullptr && adapts(*value->producer()); ++count) {
+    value = value->producer()->input(0);
+  }
+  return count;
+}
+
+Wires collapse_adapters(const Node& node, Builder& b) {
+  const Fact &from = node.input(0)->fact, &to = node.output()->fact;
+  if (from.type == Type::unknown) return {};
+  if (from.type == to.type && (node.is("Cast") || keeps_shape(node))) return {b.input(0)};
+  const Node* producer = node.input(0)->producer();
+  if (producer == nullptr || !adapts(*producer) || !to.shape) return {};
+  if (!adapts(node)) {
+    const bool skips_cast = producer->is("Cast") && !(is_float(producer->input(0)->fact.type) && is_integer(to.type));
+    return skips_cast && is_numeric(to.type) ? Wires{cast(b.input(0), to.type)} : Wires();
+  }
+  Value* head = behind_adapters(node.input(0));
+  const bool reshapes = head->fact.shape != to.shape;
+  if (reshapes && !constant_reshape_operand(head->fact, *to.shape)) return {};
+  const int needed = (reshapes ? 1 : 0) + (head->fact.type != to.type ? 1 : 0);
+  if (needed >= adapters_between(head, node.output())) return {};
+  return {needed == 0 ? b.wire(head) : adapt(b.input(0), to.type, *to.shape)};
+}
+
+// Reshape(x[N,T,64], Concat(N, T, 4, 16))  ->  Reshape(x, [0,0,4,16])
+Wires store_reshape_operand(const Node& node, Builder& b) {
+  const auto& shape = node.output()->fact.shape;
+  if (!shape || node.input(1)->is_constant() || shape->depends_on(Source::analysis)) return {};
+  const auto operand = constant_reshape_operand(node.input(0)->fact, *shape);
+  return operand ? Wires{b.op("Reshape", {b.input(0), b.ints(*operand)})} : Wires();
+}
+
+Wires merge_transposes(const Node& node, Builder& b) {
+  if (!node.attributes.has("perm")) return {};
+  const Dims& order = node.attr<Dims>("perm");
+  if (std::ranges::is_sorted(order)) return {b.input(0)};
+  const Node* earlier = node.input(0)->produced_by("Transpose");
+  if (earlier == nullptr || !earlier->attributes.has("perm")) return {};
+  return {transpose(b.input(0), order)};
+}
+
+Wires merge_concats(const Node& node, Builder& b) {
+  if (node.inputs().size() == 1) return {b.input(0)};
+  const auto axis = node.attr<int64_t>("axis");
+  const auto is_empty = [&](const Value* part) {
+    return axis >= 0 && axis < part->fact.rank() && (*part->fact.shape)[axis] == 0;
+  };
+  const auto is_nested = [&](const Value* part) {
+    const Node* inner = part->produced_by("Concat");
+    return inner != nullptr && part->uses().size() == 1 && inner->attr<int64_t>("axis") == axis;
+  };
+  // Without a cap, a chain of n Concats would copy n * n operands.
+  constexpr size_t most_parts = 256;
+  if (std::ranges::none_of(node.inputs(), [&](const Value* part) { return is_empty(part) || is_nested(part); }))
+    return {};
+  Wires parts;
+  for (Value* part : node.inputs()) {
+    if (!is_nested(part)) {
+      parts.push_back(b.wire(part));
+      continue;
+    }
+    if (parts.size() + part->producer()->inputs().size() > most_parts) return {};
+    for (Value* inner : part->producer()->inputs()) parts.push_back(b.wire(inner));
+  }
+  return {concat(parts, axis)};
+}
+
+struct Interval {
+  int64_t axis, begin, end;
+};
+
+/// The one static interval that a Slice with step 1 takes.
+std::optional<Interval> interval_of(const Node& node) {
+  const auto single = [&](size_t position, int64_t fallback) -> std::optional<int64_t> {
+    const Value* operand = node.input(position);
+    if (operand == nullptr) return fallback;
+    if (!operand->is_constant() || operand->fact.constant->count() != 1) return std::nullopt;
+    return operand->fact.constant->int_at(0);
+  };
+  const auto begin = single(1, 0), given_axis = single(3, 0);
+  const Fact &from = node.input(0)->fact, &to = node.output()->fact;
+  if (!begin || !given_axis || single(4, 1) != 1 || !from.shape || !to.shape) return std::nullopt;
+  const int64_t axis = *given_axis < 0 ? *given_axis + from.rank() : *given_axis;
+  const Expr &size = (*from.shape)[axis], &length = (*to.shape)[axis];
+  if (!size.is_number() || !length.is_number()) return std::nullopt;
+  const int64_t first = std::clamp<int64_t>(*begin < 0 ? *begin + size.number() : *begin, 0, size.number());
+  return Interval{axis, first, first + length.number()};
+}
+
+// Slice(Concat(a[4], b[6]), 5:7)  ->  Slice(b, 1:3).  Successive writes to one tensor leave such pairs.
+Wires slice_the_part(const Node& node, Builder& b) {
+  const Node* whole = node.input(0)->producer();
+  if (whole == nullptr || !(whole->is("Concat") || whole->is("Slice"))) return {};
+  const auto wanted = interval_of(node);
+  if (!wanted) return {};
+  const auto [axis, begin, end] = *wanted;
+  if (whole->is("Slice")) {
+    const auto outer = interval_of(*whole);
+    if (!outer || outer->axis != axis) return {};
+    return {slice(b.wire(whole->input(0)), axis, outer->begin + begin, outer->begin + end)};
+  }
+  if (whole->attr<int64_t>("axis") != axis) return {};
+  Wires taken;
+  int64_t offset = 0, cuts = 0;
+  for (Value* value : whole->inputs()) {
+    const Wire part = b.wire(value);
+    const int64_t length = part.dim(axis), first = std::max<int64_t>(begin - offset, 0),
+                  last = std::min(end - offset, length);
+    offset += length;
+    if (first >= last) continue;
+    taken.push_back(slice(part, axis, first, last));
+    cuts += taken.back() != part && !part.is_constant() ? 1 : 0;
+  }
+  const bool is_no_larger = taken.size() == 1 || cuts == 0 || (cuts == 1 && whole->output()->uses().size() == 1);
+  return is_no_larger ? Wires{concat(taken, axis)} : Wires();
+}
+
+}  // namespace
+
+const Cleanups& basic_cleanups() {
+  static const Cleanups cleanups = {
+      {"drop-identity", {"Identity"}, drop_identity},
+      {"drop-dropout", {"Dropout"}, drop_dropout},
+      {"drop-whole-copy", {"Slice", "Expand", "Tile", "Pad", "Split"}, drop_whole_copy},
+      {"drop-neutral-operand", {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"}, drop_neutral_operand},
+      {"drop-double-negation", {"Neg", "Not"}, drop_double_negation},
+      {"settle-where", {"Where"}, settle_where},
+      {"cast-like-as-cast", {"CastLike"}, cast_like_as_cast},
+      {"collapse-adapters", {"Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}, collapse_adapters},
+      {"store-reshape-operand", {"Reshape"}, store_reshape_operand},
+      {"merge-transposes", {"Transpose"}, merge_transposes},
+      {"merge-concats", {"Concat"}, merge_concats},
+      {"slice-the-part", {"Slice"}, slice_the_part},
+  };
+  return cleanups;
+}
+
+}  // namespace onnxfit

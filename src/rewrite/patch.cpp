@@ -1,0 +1,81 @@
+#include "rewrite/patch.hpp"
+
+#include <algorithm>
+
+namespace onnxfit {
+namespace {
+
+/// Symbols in the old shape are the ones that later nodes' facts mention, so they stay wherever the new size is no
+/// number.
+void inherit_shape(Fact& fact, const Fact& old) {
+  if (!old.shape) return;
+  if (!fact.shape) fact.shape = old.shape;
+  for (size_t axis = 0; axis < std::min(fact.shape->size(), old.shape->size()); ++axis) {
+    Expr& size = (*fact.shape)[axis];
+    const Expr& old_size = (*old.shape)[axis];
+    if (!size.is_number() && !old_size.depends_on(Source::analysis)) size = old_size;
+  }
+}
+
+void inherit(Value& value, const Value& old, bool is_new) {
+  // What holds inside a branch need not hold outside it.
+  if (value.is_constant() || (!is_new && value.graph() != old.graph())) return;
+  value.fact.bounds = value.fact.bounds.meet(old.fact.bounds);
+  if (!is_new) return;
+  inherit_shape(value.fact, old.fact);
+  if (!value.fact.contents) value.fact.contents = old.fact.contents;
+  if (value.name.empty()) value.name = old.name;
+  // The same numbers lie behind an adapter, so they keep their bounds when it cancels.
+  const Value* adapted = &value;
+  while (adapted->producer() != nullptr && adapted->producer()->is_adapter) {
+    Value* source = adapted->producer()->input(0);
+    if (source->graph() != value.graph()) break;
+    source->fact.bounds = source->fact.bounds.meet(value.fact.range());
+    adapted = source;
+  }
+}
+
+}  // namespace
+
+std::string_view text_of(Assumption assumption) {
+  switch (assumption) {
+    case Assumption::finite_values: return "values are finite";
+    case Assumption::valid_indices: return "indices are valid for the original";
+    default: return "integer inputs fit int32";
+  }
+}
+
+std::vector<Node*> Patch::commit() {
+  std::vector<Node*> added;
+  for (Node& node : graph->nodes()) added.push_back(&node);
+  const std::vector<Value*> results(graph->outputs().begin(), graph->outputs().end());
+  for (size_t i = 0; i < results.size(); ++i) inherit(*results[i], *replaced[i], results[i]->graph() == graph.get());
+
+  graph->terminator().set_inputs({});
+  anchor->graph()->absorb(*graph, *anchor);
+  for (size_t i = 0; i < results.size(); ++i) replaced[i]->replace_uses_with(results[i]);
+  erase_if_unused(*anchor);
+  return added;
+}
+
+void erase_if_unused(Node& node) {
+  // A draft's uses of outer values are not listed, so outer nodes only seem unused from there.
+  const Graph* draft = node.graph()->is_draft() ? node.graph() : nullptr;
+  std::vector<Node*> doomed = {&node};
+  while (!doomed.empty()) {
+    Node* next = doomed.back();
+    doomed.pop_back();
+    if (next->is_erased() || next->is_used() || next->is_terminator()) continue;
+    if (draft != nullptr && next->graph() != draft) continue;
+    const auto consider = [&](std::span<Value* const> values) {
+      for (const Value* value : values) {
+        if (value != nullptr && value->producer() != nullptr) doomed.push_back(value->producer());
+      }
+    };
+    consider(next->inputs());
+    consider(next->captures());
+    next->graph()->erase(*next);
+  }
+}
+
+}  // namespace onnxfit
