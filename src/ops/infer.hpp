@@ -21,4 +21,38 @@ inline constexpr int64_t small_constant_elements = 4096;
 void infer(Node& node);
 void infer(Graph& graph);
 
+/// infer() keeps what an output's old fact knew better: narrower bounds, a size or a constant that it cannot work out.
+/// Call this first where the node no longer computes the same values: after other input sizes or other operands.
+void forget(Node& node);
+void forget(Graph& graph);
+
+/// A condition on sizes, without which a node cannot run.
+struct Demand {
+  enum class Kind : uint8_t {
+    equal,      ///< found == wanted
+    at_most,    ///< found <= wanted
+    at_least,   ///< found >= wanted
+    multiple,   ///< found is a multiple of wanted
+    broadcast,  ///< They are equal, or either is 1.
+  };
+  const Node* node = nullptr;
+  Kind kind = Kind::equal;
+  Expr found, wanted;
+  /// What is counted: "channels".
+  std::string_view what;
+  /// The input that `wanted` comes from, or -1 for an attribute.
+  int operand = -1;
+
+  bool is_met_by(int64_t found_size, int64_t wanted_size) const;
+  /// "96 channels where it needs 80"
+  std::string text() const;
+};
+using Demands = std::vector<Demand>;
+
+/// Also adds each demand that does not hold for all sizes. One that can never hold is added too, and not thrown.
+void infer(Node& node, Demands& demands);
+
+/// The elements of a small constant of whole numbers, or `contents`.
+std::optional<std::vector<Expr>> contents_of(const Fact& fact);
+
 }  // namespace onnxfit

@@ -45,7 +45,7 @@ std::optional<Interval> interval_with_remainder(const Terms& terms) {
       scaled.push_back(std::move(term));
     }
     const Expr whole = sum_of(std::move(scaled));
-    const Interval found = Interval{whole.low(), whole.high()} + Interval{-weight, -weight} * Interval{0, divisor - 1};
+    const Interval found = interval_of(whole) + Interval{-weight, -weight} * Interval{0, divisor - 1};
     return Interval{is_infinite(found.low) ? -unbounded : ceil_div(found.low, divisor),
                     is_infinite(found.high) ? unbounded : floor_div(found.high, divisor)};
   }

@@ -75,6 +75,29 @@ Expr Expr::substitute(const std::function<std::optional<Expr>(const Expr& symbol
   return total;
 }
 
+std::optional<int64_t> Expr::evaluate(
+    const std::function<std::optional<int64_t>(const std::string& name)>& lookup) const {
+  if (is_number()) return number_;
+  const auto value_of = [&](const Atom& atom) -> std::optional<int64_t> {
+    if (atom.kind == Kind::symbol) return lookup(atom.name);
+    const auto left = atom.left.evaluate(lookup), right = atom.right.evaluate(lookup);
+    const bool divides = atom.kind == Kind::floor_div || atom.kind == Kind::floor_mod;
+    if (!left || !right || (divides && *right == 0)) return std::nullopt;
+    return apply(atom.kind, *left, *right).number();
+  };
+  Expr total = 0;
+  for (const Term& term : polynomial_->terms) {
+    Expr part = term.coefficient;
+    for (const AtomPtr& atom : term.factors) {
+      const auto value = value_of(*atom);
+      if (!value) return std::nullopt;
+      part = part * *value;
+    }
+    total = total + part;
+  }
+  return total.number();
+}
+
 std::string Expr::text() const {
   if (is_number()) return std::to_string(number_);
   std::string text;

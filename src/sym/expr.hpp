@@ -39,6 +39,8 @@ class Expr {
 
   int64_t low() const;
   int64_t high() const;
+  /// An equal expression that remembers a bound which its form does not show: `height - 2`, as a size, is at least 0.
+  Expr at_least(int64_t low) const;
   bool depends_on(Source source) const;
   /// The largest value over all data, in terms of input axes alone.
   std::optional<Expr> bound() const;
@@ -46,6 +48,9 @@ class Expr {
   std::vector<Expr> symbols() const;
   /// Replaces each symbol for which `lookup` has a value.
   Expr substitute(const std::function<std::optional<Expr>(const Expr& symbol)>& lookup) const;
+  /// The number that it comes to when each symbol has the value that `lookup` gives for its name. None if one has no
+  /// value, or on a division by zero.
+  std::optional<int64_t> evaluate(const std::function<std::optional<int64_t>(const std::string& name)>& lookup) const;
 
   size_t hash() const;
   /// "2*height + 1"; a symbol is its name.

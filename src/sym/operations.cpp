@@ -11,6 +11,11 @@ namespace {
 using Kind = Outermost::Kind;
 constexpr int64_t unbounded = Expr::unbounded;
 
+Interval quotient_interval(const Expr& dividend, int64_t divisor) {
+  return {dividend.low() == -unbounded ? -unbounded : floor_div(dividend.low(), divisor),
+          dividend.high() == unbounded ? unbounded : floor_div(dividend.high(), divisor)};
+}
+
 /// Multiples of the divisor move out, common factors cancel and nested divisions merge:
 /// (8*x + (y + 1)/2 + 1)/2  ->  4*x + (y + 3)/4
 Expr divide_by_number(const Expr& dividend, int64_t divisor) {
@@ -36,9 +41,7 @@ Expr divide_by_number(const Expr& dividend, int64_t divisor) {
       return whole + floor_div(inner.left + inner.right * (left - sum_of({term})), *both);
     }
   }
-  const Interval interval{left.low() == -unbounded ? -unbounded : floor_div(left.low(), divisor),
-                          left.high() == unbounded ? unbounded : floor_div(left.high(), divisor)};
-  return whole + irreducible(Kind::floor_div, left, divisor, interval);
+  return whole + irreducible(Kind::floor_div, left, divisor, quotient_interval(left, divisor));
 }
 
 /// Long division, if it leaves nothing: (x*y + x)/(y + 1) -> x.
@@ -90,7 +93,7 @@ Expr floor_div(const Expr& a, const Expr& b) {
   if (b == -1) return -a;
   if (a.is_number() && b.is_number()) return floor_div(a.number(), b.number());
   if (b.high() < 0) return floor_div(-a, -b);
-  if (b.is_number()) return divide_by_number(a, b.number());
+  if (b.is_number()) return narrowed(divide_by_number(a, b.number()), quotient_interval(a, b.number()));
 
   const int64_t content = content_of(b);
   if (const auto quotient = divide_exactly(a, floor_div(b, content))) return floor_div(*quotient, content);
@@ -140,6 +143,8 @@ Expr broadcast(const Expr& a, const Expr& b) {
   if (b.is_number()) return b;
   if (provably_different(a, 1)) return a;
   if (provably_different(b, 1)) return b;
+  if (a.low() >= 1 && provably_at_most(a, b)) return b;
+  if (b.low() >= 1 && provably_at_most(b, a)) return a;
   return commutative(Kind::broadcast, a, b, {std::min(a.low(), b.low()), std::max(a.high(), b.high())});
 }
 

@@ -112,6 +112,15 @@ Expr sum_of(Terms terms) {
 
 Expr expr_of(AtomPtr atom) { return sum_of({{.factors = {std::move(atom)}}}); }
 
+Expr narrowed(const Expr& expr, Interval interval) {
+  if (expr.is_number() || (interval.low <= expr.low() && expr.high() <= interval.high)) return expr;
+  auto copy = std::make_shared<Polynomial>(*expr.polynomial());
+  copy->interval = {std::max(interval.low, expr.low()), std::min(interval.high, expr.high())};
+  return copy->interval.low <= copy->interval.high ? Expr(std::move(copy)) : expr;
+}
+
+Expr Expr::at_least(int64_t low) const { return narrowed(*this, {.low = low}); }
+
 const Atom* lone_atom(const Expr& expr) {
   if (expr.is_number()) return nullptr;
   const Terms& terms = expr.polynomial()->terms;
@@ -165,7 +174,7 @@ Expr operator+(const Expr& a, const Expr& b) {
   if (b == 0) return a;
   Terms terms = terms_of(a);
   for (Term& term : terms_of(b)) terms.push_back(std::move(term));
-  return sum_of(std::move(terms));
+  return narrowed(sum_of(std::move(terms)), interval_of(a) + interval_of(b));
 }
 
 Expr operator-(const Expr& a) { return a * -1; }
@@ -181,7 +190,7 @@ Expr operator*(const Expr& a, const Expr& b) {
   const Terms left_terms = terms_of(a), right_terms = terms_of(b);
   const unsigned sources = sources_of(a) | sources_of(b);
   if (left_terms.size() * right_terms.size() > heaviest) {
-    return opaque(sources, Interval{a.low(), a.high()} * Interval{b.low(), b.high()});
+    return opaque(sources, interval_of(a) * interval_of(b));
   }
   Terms terms;
   for (const Term& left : left_terms) {
@@ -193,7 +202,7 @@ Expr operator*(const Expr& a, const Expr& b) {
                          [](const AtomPtr& x, const AtomPtr& y) { return compare(*x, *y) < 0; });
     }
   }
-  return sum_of(std::move(terms));
+  return narrowed(sum_of(std::move(terms)), interval_of(a) * interval_of(b));
 }
 
 }  // namespace onnxfit

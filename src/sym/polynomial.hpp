@@ -54,6 +54,9 @@ Terms terms_of(const Expr& expr);
 /// Sorts and merges the terms.
 Expr sum_of(Terms terms);
 Expr expr_of(AtomPtr atom);
+/// An equal expression that is also known to lie in `interval`.
+Expr narrowed(const Expr& expr, Interval interval);
+inline Interval interval_of(const Expr& expr) { return {expr.low(), expr.high()}; }
 /// The atom, if the expression is nothing more.
 const Atom* lone_atom(const Expr& expr);
 /// An atom for an operation that could not be simplified.

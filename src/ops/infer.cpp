@@ -1,0 +1,171 @@
+#include "ops/infer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ops/evaluate.hpp"
+#include "ops/shapes/families.hpp"
+#include "ops/spelling.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+using shapes::Inference;
+using StepList = std::vector<void (*)(Inference&)>;
+
+const StepList* steps_for(const Node& node) {
+  static const auto by_op = [] {
+    std::unordered_map<std::string_view, StepList> all;
+    for (const auto family : shapes::families) {
+      for (const shapes::Step& step : family()) {
+        for (const std::string_view op : split_at(step.ops, ' ')) all[op].push_back(step.run);
+      }
+    }
+    return all;
+  }();
+  const auto found = node.domain.empty() ? by_op.find(node.op) : by_op.find(node.full_name());
+  return found == by_op.end() ? nullptr : &found->second;
+}
+
+/// Whether the size that an earlier inference gave is at least as good as the new one.
+bool stands(const Expr& old, const Expr& now, const Inference& c) {
+  if (now.is_number()) return false;
+  if (now.depends_on(Source::analysis) && !old.depends_on(Source::analysis)) return true;
+  if (!c.has_minted(now) || (old.depends_on(Source::analysis) && !now.depends_on(Source::analysis))) return false;
+  const auto old_bound = old.bound(), new_bound = now.bound();
+  return !new_bound ||
+         (old_bound && (provably_at_most(*old_bound, *new_bound) || !provably_at_most(*new_bound, *old_bound)));
+}
+
+void keep_what_was_known(Fact& now, Fact& old, const Inference& c) {
+  if (now.type == Type::unknown && now.container == old.container) now.type = old.type;
+  if (now.type != old.type || now.container != old.container) return;
+  if (now.members && old.members && now.members->size() == old.members->size()) {
+    for (size_t i = 0; i < now.members->size(); ++i) keep_what_was_known((*now.members)[i], (*old.members)[i], c);
+  }
+  if (!now.shape) now.shape = old.shape;
+  if (now.shape && old.shape) {
+    if (now.rank() != old.rank()) return;
+    for (int64_t axis = 0; axis < now.rank(); ++axis) {
+      Expr& size = (*now.shape)[axis];
+      const Expr& before = (*old.shape)[axis];
+      if (before.is_number() && size.is_number() && before != size) return;
+      if (stands(before, size, c)) size = before;
+    }
+  }
+  if (const Range both = now.bounds.meet(old.bounds); both.low <= both.high) now.bounds = both;
+  if (now.constant || now.shape != old.shape) return;
+  now.constant = std::move(old.constant);
+  if (!now.contents) now.contents = std::move(old.contents);
+  if (now.constant) now.contents.reset();
+}
+
+void compute_if_small(Node& node) {
+  const auto is_small = [](const Value* output) {
+    return output->fact.is_static() && output->fact.shape->count().number() <= small_constant_elements;
+  };
+  const auto is_known = [](const Value* input) { return input == nullptr || input->is_constant(); };
+  if (!std::ranges::all_of(node.inputs(), is_known) || !std::ranges::all_of(node.outputs(), is_small)) return;
+  auto tensors = evaluate(node);
+  if (!tensors) return;
+  for (size_t i = 0; i < tensors->size(); ++i) node.output(i)->fact.constant = std::move((*tensors)[i]);
+}
+
+void infer_with(Node& node, Demands* demands) {
+  const StepList* steps = steps_for(node);
+  if (steps == nullptr) {
+    for (const Subgraph& subgraph : node.subgraphs()) infer(*subgraph.graph);
+    return;
+  }
+  Inference c(node, demands);
+  try {
+    normalize(node);
+    for (const auto step : *steps) {
+      try {
+        step(c);
+      } catch (const shapes::NotKnown&) {
+        continue;
+      }
+    }
+  } catch (const Error&) {
+    // Exporters keep branches for other ranks and sizes than the ones that come.
+    if (node.graph()->parent() == nullptr) throw;
+    for (Fact& result : c.results) result = {.type = result.type, .container = result.container};
+  }
+  for (size_t i = 0; i < c.results.size(); ++i) {
+    Fact& fact = node.output(i)->fact;
+    keep_what_was_known(c.results[i], fact, c);
+    fact = std::move(c.results[i]);
+  }
+  compute_if_small(node);
+}
+
+std::string describe(const Node& node, const std::string& cause) {
+  std::string operands;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr) operands += (operands.empty() ? " on " : ", ") + input->fact.text();
+  }
+  return fmt::format("{} '{}' cannot run{}: {}", node.op, node.label(), operands, cause);
+}
+
+}  // namespace
+
+ShapeError::ShapeError(const Node& node, const std::string& cause)
+    : Error(describe(node, cause), "`onnxfit shapes` says which input sizes the model accepts"), origin(node.origin) {}
+
+void infer(Node& node) { infer_with(node, nullptr); }
+
+void infer(Node& node, Demands& demands) { infer_with(node, &demands); }
+
+void infer(Graph& graph) {
+  for (Node& node : graph.nodes()) infer(node);
+}
+
+void forget(Node& node) {
+  for (const Subgraph& subgraph : node.subgraphs()) forget(*subgraph.graph);
+  // All that is known of an unknown operator is what the file declared.
+  if (steps_for(node) == nullptr) return;
+  for (Value* output : node.outputs()) output->fact = {};
+}
+
+void forget(Graph& graph) {
+  for (Node& node : graph.nodes()) forget(node);
+}
+
+bool Demand::is_met_by(int64_t found_size, int64_t wanted_size) const {
+  switch (kind) {
+    case Kind::equal: return found_size == wanted_size;
+    case Kind::at_most: return found_size <= wanted_size;
+    case Kind::at_least: return found_size >= wanted_size;
+    case Kind::multiple: return wanted_size > 0 && found_size % wanted_size == 0;
+    case Kind::broadcast: return found_size == wanted_size || found_size == 1 || wanted_size == 1;
+  }
+  return false;
+}
+
+std::string Demand::text() const {
+  const std::string_view limit = kind == Kind::at_most    ? "at most "
+                                 : kind == Kind::at_least ? "at least "
+                                 : kind == Kind::multiple ? "a multiple of "
+                                                          : "";
+  return fmt::format("{} {} where it needs {}{}", found, what, limit, wanted);
+}
+
+std::optional<std::vector<Expr>> contents_of(const Fact& fact) {
+  if (!fact.constant) return fact.contents;
+  const Tensor& tensor = *fact.constant;
+  if (!is_numeric(tensor.type()) || tensor.count() > shapes::most_contents) return std::nullopt;
+  if (is_float(tensor.type()) || tensor.type() == Type::u64) {
+    const Range range = tensor.range();
+    const auto is_nan = [](double value) { return std::isnan(value); };
+    if (!range.whole || range.magnitude() > 0x1p53 || std::ranges::any_of(tensor.doubles(), is_nan))
+      return std::nullopt;
+  }
+  const Dims numbers = tensor.ints();
+  return std::vector<Expr>(numbers.begin(), numbers.end());
+}
+
+}  // namespace onnxfit
