@@ -2,21 +2,41 @@
 
 #include <algorithm>
 
+#include "rules/function_bodies.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
 
 // One file a family. They are declared here alone, so that a new family rebuilds no other.
+Rules pooling_rules();
+Rules convolution_rules();
+Rules grid_sample_rules();
+Rules resampling_rules();
+Rules einsum_rules();
+Rules matmul_rules();
+Rules attention_rules();
+Rules softmax_rules();
+Rules normalization_rules();
 
 const Rules& operator_rules() {
   static const Rules all = [] {
     Rules rules;
     for (Rules (*family)() : std::initializer_list<Rules (*)()>{
              // clang-format off
+             normalization_rules,
+             softmax_rules,
+             attention_rules,
+             matmul_rules,
+             einsum_rules,
+             resampling_rules,
+             grid_sample_rules,
+             convolution_rules,
+             pooling_rules,
              // clang-format on
          }) {
       std::ranges::move(family(), std::back_inserter(rules));
     }
+    rules.push_back(function_body_rule(rules));
     return rules;
   }();
   return all;

@@ -1,0 +1,43 @@
+// What the rules for network layers share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rewrite/idioms.hpp"
+
+namespace onnxfit {
+
+/// A constant with the element type of `like`.
+Wire reals(Wire like, Dims dims, const std::vector<double>& values);
+/// A size as a scalar with the element type of `like`, read at run time if it is open.
+Wire size_like(Wire like, const Expr& size);
+
+/// `x * factor` and `x + bias`, or `x` itself where they are left out or change nothing.
+Wire times(Wire x, double factor);
+Wire times(Wire x, Wire factor);
+Wire plus(Wire x, Wire bias);
+/// A vector along axis 1 of `like`. One that is left out stays so.
+Wire per_channel(Wire vector, Wire like);
+
+/// Equal parts of an axis.
+Wires chunks(Wire x, int64_t axis, int64_t count);
+/// [batch, length, heads * depth] -> [batch, heads, length, depth], and back.
+Wire split_heads(Wire x, int64_t heads);
+Wire merge_heads(Wire x);
+
+inline bool flag(const Node& node, std::string_view name) { return node.attr<int64_t>(name, 0) != 0; }
+inline void require_floats(Wire x) { require(is_float(x.type()), "needs floats"); }
+
+/// Whether `x * x` may overflow on the device.
+bool square_may_overflow(Wire x);
+
+struct Normalized {
+  Wire values;
+  /// What `x` was multiplied by. Only if asked for.
+  Wire factor;
+};
+/// x / sqrt(mean(x * x) + epsilon), with the mean over `axes`. No step overflows on a device that computes in FP16.
+Normalized by_root_mean_square(Wire x, const Dims& axes, double epsilon, bool with_factor = false);
+
+}  // namespace onnxfit

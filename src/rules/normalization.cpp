@@ -1,0 +1,227 @@
+// Layer, RMS, group, instance, batch, Lp and local response normalization.
+#include <cmath>
+
+#include "rules/layers.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// Stands in for an epsilon of 0, so that a row of zeros gives zeros.
+double least_epsilon(Wire x) { return x.builder().latitude().half_floats || x.type() == Type::f16 ? 1e-12 : 1e-36; }
+
+/// float16 data in float, which is how runtimes take its statistics.
+Wire widened(Wire x) {
+  const bool is_narrow = bits_of(x.type()) < 32 && !x.builder().latitude().half_floats;
+  return is_narrow ? cast(x, Type::f32) : x;
+}
+
+Wire standardized(Wire x, const Dims& axes, double epsilon) {
+  const Wire wide = widened(x);
+  return cast(by_root_mean_square(wide - reduce("ReduceMean", wide, axes, true), axes, epsilon).values, x.type());
+}
+
+/// Standardizes each of `rows` equal runs of elements, with InstanceNormalization.
+Wire standardized_as_instances(Wire x, const Expr& batch, const Expr& rows, const Shape& row, float epsilon) {
+  Builder& b = x.builder();
+  // The count of channels must be a number, as each has a scale.
+  const Shape leading = rows.is_number() ? Shape{batch, rows} : Shape{batch * rows, 1};
+  const Wires operands{reshape(x, joined(leading, row)), b.full(x.type(), {leading[1]}, 1),
+                       b.full(x.type(), {leading[1]}, 0)};
+  return reshape(b.op("InstanceNormalization", operands, {{"epsilon", epsilon}}), x.shape());
+}
+
+Wire standardized_as_layer(Wire x, const Shape& rows, float epsilon) {
+  Builder& b = x.builder();
+  const Wires operands{reshape(x, rows), b.full(x.type(), {rows.back()}, 1), b.full(x.type(), {rows.back()}, 0)};
+  return reshape(b.op("LayerNormalization", operands, {{"epsilon", epsilon}}), x.shape());
+}
+
+Dims normalized_axes(const Node& node, Wire x) { return sequence(x.axis(node.attr<int64_t>("axis", -1)), x.rank()); }
+float epsilon_of(const Node& node) { return node.attr<float>("epsilon", 1e-5F); }
+void require_no_statistics(const Node& node) {
+  require(!node.is_used(1) && !node.is_used(2), "its statistics are read");
+}
+
+Wires layer_norm_as_arithmetic(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  const Dims axes = normalized_axes(node, x);
+  const Wire wide = widened(x);
+  const Wire mean = reduce("ReduceMean", wide, axes, true);
+  const auto [values, factor] = by_root_mean_square(wide - mean, axes, epsilon_of(node), node.is_used(2));
+  return {plus(times(cast(values, x.type()), scale), bias), node.is_used(1) ? cast(mean, b.result(1).type()) : Wire(),
+          factor ? cast(factor, b.result(2).type()) : Wire()};
+}
+
+// x[2,3,4] on axis 1 is 2 instances of 12 elements.
+Wires layer_norm_as_instance_norm(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  require_no_statistics(node);
+  const int64_t axis = normalized_axes(node, x).front();
+  const Wire values = standardized_as_instances(x, 1, x.shape().part(0, axis).count(),
+                                                {x.shape().part(axis, x.rank()).count()}, epsilon_of(node));
+  return {plus(times(values, scale), bias)};
+}
+
+Wires layer_norm_on_last_axis(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  require_no_statistics(node);
+  const int64_t axis = normalized_axes(node, x).front();
+  const auto is_plain = [](Wire operand) { return operand && operand.is_constant() && operand.rank() == 1; };
+  require(axis != x.rank() - 1 || !is_plain(scale) || !is_plain(bias), "has that form already");
+  Shape rows = axis == 0 ? Shape{1} : x.shape().part(0, axis);
+  rows.push_back(x.shape().part(axis, x.rank()).count());
+  return {plus(times(standardized_as_layer(x, rows, epsilon_of(node)), scale), bias)};
+}
+
+Wires rms_norm_as_arithmetic(const Node& node, Builder& b) {
+  const auto [x, scale] = b.inputs<2>();
+  const auto [values, factor] =
+      by_root_mean_square(widened(x), normalized_axes(node, x), epsilon_of(node), node.is_used(1));
+  return {times(cast(values, scale.type()), scale), factor};
+}
+
+Wires group_norm_as_instance_norm(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  const auto groups = node.attr<int64_t>("num_groups");
+  require(groups > 0, "needs a group");
+  const Expr members = floor_div(x.size(1), Expr(groups));
+  const Expr pixels = x.shape().part(2, x.rank()).count();
+  if (node.op == "GroupNormalization18") {
+    const Wire grouped = reshape(x, {x.size(0), groups, members * pixels});
+    return {reshape(b.op("InstanceNormalization", {grouped, scale, bias}, {{"epsilon", epsilon_of(node)}}), x.shape())};
+  }
+  const Wire values = standardized_as_instances(x, x.size(0), groups, {members, pixels}, epsilon_of(node));
+  return {plus(times(values, per_channel(scale, x)), per_channel(bias, x))};
+}
+
+Wires instance_norm_as_arithmetic(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  const Wire values = standardized(x, sequence(2, x.rank()), epsilon_of(node));
+  return {plus(times(values, per_channel(scale, x)), per_channel(bias, x))};
+}
+
+Wires instance_norm_as_layer_norm(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  const Shape rows{x.size(0), x.size(1), x.shape().part(2, x.rank()).count()};
+  const Wire values = standardized_as_layer(x, rows, epsilon_of(node));
+  return {plus(times(values, per_channel(scale, x)), per_channel(bias, x))};
+}
+
+template <int64_t rank>
+Wires instance_norm_at_rank(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  require(x.rank() != rank, "has that rank already");
+  Shape shape{x.size(0), x.size(1), x.shape().part(2, x.rank()).count()};
+  shape.resize(rank, 1);
+  return {reshape(b.repeat(node, {reshape(x, shape), scale, bias}).front(), x.shape())};
+}
+
+Wires batch_norm_as_arithmetic(const Node& node, Builder& b) {
+  const auto [x, scale, bias, mean, variance] = b.inputs<5>();
+  const auto laid_out = [&](Wire operand) {
+    return cast(operand.rank() == 1 && x.rank() > 1 ? per_channel(operand, x) : operand, x.type());
+  };
+  if (!flag(node, "training_mode")) {
+    const Wire factor = scale / unary("Sqrt", cast(variance, scale.type()) + epsilon_of(node));
+    return {x * laid_out(factor) + laid_out(bias - cast(mean, scale.type()) * factor)};
+  }
+  require(!node.is_used(3) && !node.is_used(4), "its saved statistics are read");
+  Dims axes = sequence(0, x.rank());
+  std::erase(axes, 1);
+  Wires results{standardized(x, axes, epsilon_of(node)) * laid_out(scale) + laid_out(bias)};
+  if (!node.is_used(1) && !node.is_used(2)) return results;
+  const Wire center = reduce("ReduceMean", x, axes, true);
+  const Wire centered = x - center;
+  require(!square_may_overflow(centered), "its variance may overflow FP16");
+  const double momentum = node.attr<float>("momentum");
+  const auto running = [&](Wire old, Wire now) { return old * momentum + cast(now, old.type()) * (1 - momentum); };
+  results.push_back(running(mean, flatten(center)));
+  results.push_back(running(variance, reduce("ReduceMean", centered * centered, axes)));
+  return results;
+}
+
+Wires lp_norm_as_arithmetic(const Node& node, Builder& b) {
+  const Wire x = b.input(0);
+  const Dims axes{node.attr<int64_t>("axis")};
+  const Wire count = size_like(x, x.size(axes[0]));
+  if (node.attr<int64_t>("p") == 2) {
+    return {by_root_mean_square(x, axes, least_epsilon(x)).values * (1 / unary("Sqrt", count))};
+  }
+  require(node.attr<int64_t>("p") == 1, "needs p of 1 or 2");
+  // The mean cannot overflow where the sum might.
+  const double least = b.latitude().half_floats || x.type() == Type::f16 ? 0x1p-24 : 1e-36;
+  return {x * (1 / count) / maximum(reduce("ReduceMean", unary("Abs", x), axes, true), least)};
+}
+
+Wires mean_variance_norm_as_arithmetic(const Node& node, Builder& b) {
+  const Wire x = b.input(0);
+  return {standardized(x, node.attr<Dims>("axes"), std::max(least_epsilon(x), 1e-18))};
+}
+
+// The mean of the squares over neighbouring channels is a pool, once the channels lie along a spatial axis.
+Wires lrn_as_pool(const Node& node, Builder& b) {
+  const Wire x = b.input(0);
+  const auto size = node.attr<int64_t>("size");
+  const double alpha = node.attr<float>("alpha");
+  require(alpha >= 0 && size > 0, "needs a positive alpha and size");
+  // Scaled before it is squared, a value overflows only if the operator's own sum does.
+  const Wire scaled = reshape(x, {x.size(0), 1, x.size(1), x.shape().part(2, x.rank()).count()}) * std::sqrt(alpha);
+  const Wire squares = pad_axis(scaled * scaled, 2, (size - 1) / 2, size / 2);
+  const Wire base = b.op("AveragePool", {squares}, {{"kernel_shape", Dims{size, 1}}}) + node.attr<float>("bias");
+  return {x / reshape(binary("Pow", base, node.attr<float>("beta")), x.shape())};
+}
+
+}  // namespace
+
+Rules normalization_rules() {
+  using enum Exactness;
+  return {
+      {"layer-norm-as-arithmetic", {"LayerNormalization"}, rounding, "means and arithmetic", layer_norm_as_arithmetic},
+      {"layer-norm-as-instance-norm",
+       {"LayerNormalization"},
+       rounding,
+       "an InstanceNormalization of its rows",
+       layer_norm_as_instance_norm},
+      {"layer-norm-on-last-axis",
+       {"LayerNormalization"},
+       rounding,
+       "one over a single axis, then Mul and Add",
+       layer_norm_on_last_axis},
+      {"rms-norm-as-arithmetic",
+       {"RMSNormalization", "SimplifiedLayerNormalization"},
+       rounding,
+       "a mean and arithmetic",
+       rms_norm_as_arithmetic},
+      {"group-norm-as-instance-norm",
+       {"GroupNormalization", "onnxfit.GroupNormalization18"},
+       rounding,
+       "an InstanceNormalization of its groups",
+       group_norm_as_instance_norm},
+      {"instance-norm-as-arithmetic",
+       {"InstanceNormalization"},
+       rounding,
+       "means and arithmetic",
+       instance_norm_as_arithmetic},
+      {"instance-norm-as-layer-norm",
+       {"InstanceNormalization"},
+       rounding,
+       "a LayerNormalization of its channels",
+       instance_norm_as_layer_norm},
+      {"instance-norm-at-rank-3",
+       {"InstanceNormalization"},
+       rounding,
+       "one over a single axis",
+       instance_norm_at_rank<3>},
+      {"instance-norm-at-rank-4", {"InstanceNormalization"}, rounding, "one over an image", instance_norm_at_rank<4>},
+      {"batch-norm-as-arithmetic", {"BatchNormalization"}, rounding, "Mul and Add", batch_norm_as_arithmetic},
+      {"lp-norm-as-arithmetic", {"LpNormalization"}, rounding, "a mean and arithmetic", lp_norm_as_arithmetic},
+      {"mean-variance-norm-as-arithmetic",
+       {"MeanVarianceNormalization"},
+       rounding,
+       "means and arithmetic",
+       mean_variance_norm_as_arithmetic},
+      {"lrn-as-pool", {"LRN"}, rounding, "an AveragePool of squares, and Pow", lrn_as_pool},
+  };
+}
+
+}  // namespace onnxfit
