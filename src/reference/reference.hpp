@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -10,7 +11,11 @@
 
 namespace onnxfit {
 
+/// The members of a sequence `s` go by "s[0]", "s[1]", ...; an empty optional has no entry.
 using NamedTensors = std::map<std::string, Tensor>;
+
+/// The newest that ONNX Runtime reads.
+inline constexpr int reference_opset = 25, reference_ir_version = 13;
 
 /// ONNX Runtime would not load or run a model.
 class ReferenceError : public std::runtime_error {
@@ -18,7 +23,12 @@ class ReferenceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class LoadedModel;  // reference/runtime.hpp
+
 /// A model in ONNX Runtime, with its optimiser off. The library is loaded on first use. Throws ReferenceError.
+///
+/// A model that is too new for the library is given an older opset in which its operators mean the same. As a last
+/// resort, operators that the library lacks are replaced by ONNX's definitions of them.
 class Session {
  public:
   static Session open(const Path& path);
@@ -30,17 +40,25 @@ class Session {
 
   /// All outputs. Entries of `inputs` that the model does not take are ignored.
   NamedTensors run(const NamedTensors& inputs) const;
+  /// Fails after `limit`. For models with loops, which some inputs keep going for ever.
+  NamedTensors run(const NamedTensors& inputs, std::chrono::seconds limit) const;
+
+  /// If it took the last resort, ONNX Runtime's objection to the model itself.
+  const std::string& objection() const { return objection_; }
 
  private:
-  struct State;
-  explicit Session(std::unique_ptr<State> state);
-  std::unique_ptr<State> state_;
+  Session(std::unique_ptr<LoadedModel> loaded, std::string objection = {});
+  static Session of_stand_in(const Model& model, const std::string& objection);
+
+  std::unique_ptr<LoadedModel> loaded_;
+  std::string objection_;
 };
 
-/// Runs `nodes`, which are in order and read only constants and each other, as one model. A result for which ONNX
-/// Runtime fails is missing from the answer.
+/// Runs `nodes`, which are in order, as one model. They read only constants, each other, and `given` values. A result
+/// for which ONNX Runtime fails is missing from the answer.
 std::map<const Value*, Tensor> run_constant_nodes(const std::vector<const Node*>& nodes,
-                                                  const std::vector<const Value*>& wanted, int opset);
+                                                  const std::vector<const Value*>& wanted, int opset,
+                                                  const std::map<const Value*, Tensor>& given = {});
 
 /// Whether run_constant_nodes() stands a chance with this node.
 bool reference_can_run(const Node& node, int opset);

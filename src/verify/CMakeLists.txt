@@ -1,1 +1,2 @@
-onnxfit_module(verify USES analysis reference)
+find_package(libzip CONFIG REQUIRED)
+onnxfit_module(verify USES analysis reference LINKS libzip::zip)

@@ -6,6 +6,7 @@
 
 #include "onnxfit/verification.hpp"
 #include "reference/reference.hpp"
+#include "verify/npz.hpp"
 
 namespace onnxfit {
 
@@ -14,6 +15,8 @@ struct VerifyOptions {
   std::map<std::string, Dims> shapes;
   /// The user's own data, tried before generated inputs.
   std::vector<NamedTensors> samples;
+  /// Compare on `samples` alone.
+  bool samples_only = false;
   /// Inputs of the original that the candidate has as constants.
   NamedTensors pinned;
   /// Bounds that the user promises for an input's values.
@@ -26,11 +29,7 @@ struct VerifyOptions {
 };
 
 /// Runs both files in ONNX Runtime. Follows the changes of interface that `fix` may make. A candidate that does not
-/// load or run, where the original does, is `different`.
+/// load or run, where the original does, is `different`. Throws Error if the original is no model.
 Verification verify_files(const Path& original, const Path& candidate, const VerifyOptions& options = {});
-
-/// Throws Error.
-NamedTensors load_npz(const Path& path);
-void save_npz(const NamedTensors& tensors, const Path& path);
 
 }  // namespace onnxfit
