@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -40,6 +41,9 @@ struct Setting {
   bool as_written = false;
   /// Whether a result of the node reaches a shape operand.
   bool feeds_shape = false;
+  /// For nodes of a draft: the value that one of its outputs will replace, and whose readers it will have. May be
+  /// unset.
+  std::function<const Value*(const Value& draft_output)> stands_for;
 };
 
 struct Constraints;  // target/constraints.hpp
@@ -51,7 +55,9 @@ struct Target {
   /// Set when the name asked for had no file and this is the nearest.
   std::string warning;
 
+  /// The opsets worth writing. A newer file may still load as it is: file_violations() says.
   int lowest_opset = oldest_opset, highest_opset = newest_opset, preferred_opset = newest_opset;
+  /// 0 for any.
   int highest_ir_version = 0;
   /// Input axes may be left open.
   bool open_shapes = true;
@@ -64,6 +70,9 @@ struct Target {
   /// a rule made, having no kernel in ONNX Runtime. Open input axes are the model's violation, not each node's; a size
   /// that depends on data is reported at its source only, as "data-dependent-shape".
   std::vector<Violation> violations(const Node& node, const Setting& setting) const;
+  /// What goes wrong only on some data, such as a negative index. violations() includes these unless it is asked about
+  /// the file as written: they are worth a rewrite, but are no reason to say that a model does not fit.
+  std::vector<Violation> cautions(const Node& node, const Setting& setting) const;
   /// Objections to an input or an output of the model: its type, its rank, an open axis.
   std::vector<Violation> input_violations(const Value& input) const;
   std::vector<Violation> output_violations(const Value& output) const;
@@ -75,6 +84,8 @@ struct Target {
 Target find_target(const std::string& name_or_path);
 /// From the text of a target file; `label` names it in errors.
 Target parse_target(std::string_view toml, const std::string& label);
+/// `base` under its own name, with what the text adds to it.
+Target extend_target(const Target& base, std::string_view toml, const std::string& label);
 std::vector<std::string> builtin_target_names();
 
 }  // namespace onnxfit

@@ -1,0 +1,31 @@
+// The `when` of a constraint, read into a function. docs/target-files.md lists the keys.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "target/entry.hpp"
+#include "target/observations.hpp"
+
+namespace onnxfit {
+
+/// One asking of one condition.
+struct Match {
+  const Setting& setting;
+  /// The node that the question is about. Null for an input or an output of the model.
+  const Node* subject = nullptr;
+  /// The neighbours that the condition has matched.
+  std::vector<Node*> accomplices;
+};
+
+using NodeCondition = std::function<bool(const SpelledNode&, Match&)>;
+using TensorCondition = std::function<bool(const Value&, Match&)>;
+
+/// `ops` are the operators that it will be asked of, if that is known; it catches misspelt attributes.
+NodeCondition parse_node_condition(const Entry& entry, const std::vector<std::string>& ops = {});
+TensorCondition parse_tensor_condition(const Entry& entry);
+/// From the value of a `type` key.
+TensorCondition parse_type_condition(const Entry& entry);
+
+}  // namespace onnxfit

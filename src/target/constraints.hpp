@@ -1,0 +1,80 @@
+// What a target file says, in full. Most callers need only target.hpp.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "target/conditions.hpp"
+#include "target/matcher.hpp"
+#include "target/operator_set.hpp"
+#include "target/target.hpp"
+
+namespace onnxfit {
+
+/// One [[refuses]].
+struct Constraint {
+  /// As the file gives it, else "FILE:LINE".
+  std::string id;
+  /// See Violation::code.
+  std::string code;
+  /// Full names. None for every operator but `except`.
+  std::vector<std::string> ops;
+  OperatorSet except;
+  /// At most one of the three is set. With none, every node of `ops` is refused.
+  NodeCondition when;
+  TensorCondition graph_input, graph_output;
+
+  Effect effect = Effect::refused;
+  Evidence evidence = Evidence::documented;
+  /// Fragments of the compiler's error. In them and in `why`, "{op}" stands for the operator.
+  std::vector<std::string> says;
+  std::string why;
+  /// The data on which it shows, if it does not show on all.
+  std::string only_if;
+  bool even_if_folded = false;
+  /// ONNX text, possibly without a header.
+  std::string witness;
+};
+
+struct PortLimits {
+  TypeSet types = TypeSet::of_tensors();
+  /// Unset for any.
+  Matcher rank;
+};
+
+struct Constraints {
+  /// Of the limits below. Each constraint has its own.
+  Evidence evidence = Evidence::documented;
+
+  int newest_readable_opset = newest_opset;
+  /// The keys of [model] that this target answers with "no": "local_functions", "repeated_names", ...
+  std::set<std::string> unread_traits;
+  bool unique_names = false;
+  bool folds_constants = false;
+  bool data_dependent_shapes = true;
+  OperatorSet data_dependent_except;
+  /// The compiler's words by key of [model], and under "interface", "operators" and "in_shapes".
+  std::map<std::string, std::vector<std::string>> says;
+
+  PortLimits inputs, outputs;
+
+  OperatorSet takes;
+  Effect unlisted_effect = Effect::refused;
+  bool unlisted_even_if_folded = false;
+  std::optional<OperatorSet> in_shapes;
+
+  std::vector<Constraint> refuses;
+  /// Positions in `refuses`, by operator. Those for every operator are under "".
+  std::map<std::string, std::vector<size_t>, std::less<>> by_operator;
+};
+
+/// `text` with each "{op}" replaced.
+std::string with_operator(std::string text, std::string_view op);
+
+/// Whether ONNX Runtime, which verifies every fitted model, can run the node.
+bool has_runtime_kernel(const SpelledNode& spelled, int opset);
+
+}  // namespace onnxfit

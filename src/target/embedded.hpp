@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace onnxfit {
+
+struct EmbeddedFile {
+  std::string_view name, text;
+};
+
+/// targets/*.toml and runtime_kernels.txt, as they were when the program was built. embed.cmake writes the definition.
+std::span<const EmbeddedFile> embedded_files();
+
+}  // namespace onnxfit

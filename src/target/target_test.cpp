@@ -1,0 +1,204 @@
+#include "target/target.hpp"
+
+#include <fmt/ranges.h>
+
+#include "onnx_io/onnx_io.hpp"
+#include "support/error.hpp"
+#include "target/constraints.hpp"
+#include "testing/testing.hpp"
+
+namespace onnxfit {
+namespace {
+
+using test::model_of;
+
+/// The codes of all objections to the file as it is, with spaces between.
+std::string objections(const Target& target, const Model& model) {
+  std::vector<std::string> codes;
+  const auto add = [&](const std::vector<Violation>& violations) {
+    for (const Violation& violation : violations) codes.push_back(violation.code);
+  };
+  add(target.file_violations(model));
+  for (const Value* input : model.graph->inputs()) add(target.input_violations(*input));
+  for (const Node* node : model.graph->all_nodes()) add(target.violations(*node, {model.opset, true}));
+  for (const Value* output : model.graph->outputs()) add(target.output_violations(*output));
+  return fmt::to_string(fmt::join(codes, " "));
+}
+
+std::string objections(std::string_view toml, std::string_view model) {
+  return objections(parse_target(toml, "test.toml"), model_of(model));
+}
+
+/// "CAUSE | NEXT STEP"
+std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return std::string(error.what()) + " | " + error.next_step();
+  }
+  return "no error";
+}
+
+std::string error_in(std::string_view toml) {
+  return error_of([&] { parse_target(toml, "mine.toml"); });
+}
+
+constexpr auto relu = "g (float[2,3] x) => (float[2,3] y) { y = Relu(x) }";
+
+TEST(TargetFile, AUserExtendsABuiltInTarget) {
+  const Target target = parse_target(R"(
+    extends = "openvino-2026"
+    [[refuses]]
+    op = ["Greater", "Less"]
+    when = { input_type = ["int32", "int64"] }
+    says = "has type S32, but one of [FP16] is expected"
+    evidence = "measured")",
+                                     "mine.toml");
+  const Model model = model_of("g (int64[2] a) => (bool[2] y) { y = Less(a, a) }");
+  const auto found = target.violations(model.graph->nodes().front(), {21});
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].code, "unsupported-type");
+  EXPECT_EQ(found[0].why, "Less on int64");
+  EXPECT_EQ(found[0].says, "has type S32, but one of [FP16] is expected");
+  EXPECT_EQ(found[0].evidence, Evidence::measured);
+  EXPECT_EQ(target.name, "mine");
+  EXPECT_TRUE(target.aliases.empty());
+  EXPECT_EQ(objections(target, model_of("g (float[2] a) => (bool[2] y) { y = Less(a, a) }")), "");
+}
+
+TEST(TargetFile, MistakesNameTheLineAndTheNearestWord) {
+  EXPECT_EQ(error_in("\n[[refuses]]\nop = 'Relu'\nefect = 'wrong'"),
+            "mine.toml:4: unknown key 'efect' | did you mean 'effect'?");
+  EXPECT_EQ(error_in("refuses = [{op = 'Sofmax'}]"),
+            "mine.toml:1: unknown operator 'Sofmax' | did you mean 'Softmax'?");
+  EXPECT_EQ(error_in("refuses = [{when.input0.constnt = true}]"),
+            "mine.toml:1: unknown condition 'constnt' | did you mean 'constant'?");
+  EXPECT_EQ(error_in("refuses = [{op = 'Conv', when.attr.dilation = 2}]"),
+            "mine.toml:1: unknown attribute 'dilation' | did you mean 'dilations'?");
+  EXPECT_EQ(error_in("interface.input_types = ['flaot16']"),
+            "mine.toml:1: unknown type 'flaot16' | did you mean 'float16'?");
+  EXPECT_TRUE(error_in("model.fp16 = 1").starts_with("mine.toml:1: 'fp16' must be true or false"));
+  EXPECT_TRUE(error_in("\nname = ").starts_with("mine.toml:2: not valid TOML"));
+  EXPECT_TRUE(error_in("format = 2\nnew_key = 1").ends_with("use a newer onnxfit"));
+  EXPECT_TRUE(error_in("refuses = [{says = 'no'}]").contains("give it 'op' or 'when'"));
+  EXPECT_TRUE(error_in("model.opset = {min = 13, max = 11}").contains("leaves no opset"));
+  EXPECT_TRUE(error_in("extends = 'myriad'\ndrop = ['scater-nd']").ends_with("did you mean 'scatter-nd'?"));
+}
+
+TEST(TargetFile, AByteOrderMarkAndWindowsLineEndsAreFine) {
+  EXPECT_TRUE(parse_target("\xEF\xBB\xBF[model]\r\nfp16 = true\r\n", "mine.toml").half_floats);
+}
+
+TEST(TargetFile, FilesExtendTheirNeighboursButNotThemselves) {
+  const TemporaryFolder folder;
+  write_file(folder / "base.toml", "operators.takes = ['*']\nrefuses = [{id = 'relu', op = 'Relu'}]");
+  write_file(folder / "kept.toml", "extends = 'base.toml'");
+  write_file(folder / "dropped.toml", "extends = 'base.toml'\ndrop = ['relu']");
+  write_file(folder / "replaced.toml",
+             "extends = 'base.toml'\nrefuses = [{id = 'relu', op = 'Relu', effect = 'wrong'}]");
+  write_file(folder / "circle.toml", "extends = 'circle.toml'");
+  EXPECT_EQ(objections(find_target(folder / "kept.toml"), model_of(relu)), "unsupported-op");
+  EXPECT_EQ(objections(find_target(folder / "dropped.toml"), model_of(relu)), "");
+  EXPECT_EQ(objections(find_target(folder / "replaced.toml"), model_of(relu)), "wrong-result");
+  EXPECT_TRUE(error_of([&] { find_target(folder / "circle.toml"); }).contains("in a circle"));
+}
+
+TEST(TargetFile, ExtendingInMemoryLeavesTheBaseAlone) {
+  const Target base = find_target("opset-21");
+  const Target extended = extend_target(base, "refuses = [{op = 'Relu'}]", "learnt");
+  EXPECT_EQ(extended.name, "opset-21");
+  EXPECT_EQ(objections(extended, model_of(relu)), "unsupported-op");
+  EXPECT_EQ(objections(base, model_of(relu)), "");
+}
+
+TEST(FindTarget, ByNameAliasOrNearestVersion) {
+  EXPECT_EQ(find_target("OAK").name, "myriad-2022.1");
+  EXPECT_EQ(find_target("myriad-2021.4").warning, "");
+  EXPECT_EQ(find_target("myriad-2022.3").name, "myriad-2022.1");
+  EXPECT_EQ(find_target("openvino-2021.4").warning,
+            "there is no target file for openvino-2021.4; using the nearest, openvino-2021.3");
+  EXPECT_TRUE(error_of([] { find_target("miriad"); }).contains("did you mean 'myriad'?"));
+}
+
+TEST(FindTarget, APlainOpset) {
+  const Target target = find_target("opset-13");
+  EXPECT_EQ(std::tuple(target.lowest_opset, target.preferred_opset, target.highest_opset, target.highest_ir_version),
+            std::tuple(13, 13, 13, 7));
+  EXPECT_TRUE(objections(target, model_of(relu)).starts_with("opset"));
+  EXPECT_TRUE(error_of([] { find_target("opset-99"); }).starts_with("onnxfit cannot write opset 99"));
+}
+
+TEST(Violations, UnlistedOperatorsAreRefusedUnlessFolded) {
+  constexpr auto model = "g (float[1] x) => (float[1] y) <float[1] k = {1}> { s = Sin(k)  y = Add(x, s) }";
+  EXPECT_EQ(objections("operators.takes = ['Add']", model), "unsupported-op");
+  EXPECT_EQ(objections("model.folds_constants = true\noperators.takes = ['Add']", model), "");
+  EXPECT_EQ(objections("model.folds_constants = true\noperators = {takes = ['Add'], even_if_folded = true}", model),
+            "unsupported-op");
+}
+
+TEST(Violations, OfTheInterface) {
+  EXPECT_EQ(objections("operators.takes = ['*']\ninterface = {input_types = 'integer', output_rank.min = 3}", relu),
+            "interface interface");
+  EXPECT_EQ(objections("operators.takes = ['*']\nmodel.static_shapes = true",
+                       "g (float[n] x) => (float[n] y) { y = Relu(x) }"),
+            "open-shape");
+}
+
+TEST(Violations, ASizeThatDependsOnDataIsReportedAtItsSourceOnly) {
+  constexpr auto model = "g (float[4] x) => (int64[?,1] y) { i = NonZero(x)  y = Transpose(i) }";
+  const std::string target = "operators.takes = ['*']\nmodel.data_dependent_shapes = false\n";
+  EXPECT_EQ(objections(target, model), "data-dependent-shape");
+  EXPECT_EQ(objections(target + "model.data_dependent_except = ['NonZero']", model), "");
+}
+
+TEST(Violations, OnlyListedOperatorsComputeShapes) {
+  const Target target = parse_target("operators = {takes = ['*'], in_shapes = ['Add']}", "test.toml");
+  const Model model = model_of(relu);
+  EXPECT_TRUE(target.violations(model.graph->nodes().front(), {.opset = 21}).empty());
+  EXPECT_EQ(target.violations(model.graph->nodes().front(), {.opset = 21, .feeds_shape = true}).at(0).code,
+            "shape-tensor");
+}
+
+TEST(Violations, ANodeThatTheOpsetCannotSpell) {
+  const Model model = model_of("g (float[3] x) => (float[3] y) { y = Mish(x) }");
+  EXPECT_EQ(find_target("opset-13").violations(model.graph->nodes().front(), {13}).at(0).code, "opset");
+}
+
+TEST(Violations, NewNodesNeedAKernelInOnnxRuntime) {
+  const Model model = model_of("g (bool[3] c) => (bool[3] y) { y = Where(c, c, c) }");
+  Node& node = model.graph->nodes().front();
+  EXPECT_TRUE(find_target("opset-21").violations(node, {21}).empty());
+  node.made_by = "some-rule";
+  EXPECT_EQ(find_target("opset-21").violations(node, {21}).at(0).id, "runtime-kernel/Where");
+}
+
+TEST(Violations, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
+  const Target target = parse_target(
+      "operators.takes = ['*']\nrefuses = [{op = 'Relu', why = 'it fails', only_if = 'x is 3'}]", "t.toml");
+  const Model model = model_of(relu);
+  const Node& node = model.graph->nodes().front();
+  EXPECT_TRUE(target.violations(node, {.opset = 21, .as_written = true}).empty());
+  EXPECT_EQ(target.violations(node, {.opset = 21}).size(), 1);
+  EXPECT_EQ(target.cautions(node, {.opset = 21, .as_written = true}).at(0).why, "Relu: it fails, if x is 3");
+}
+
+TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
+  for (const std::string& name : builtin_target_names()) {
+    const Target target = find_target(name);
+    EXPECT_EQ(target.name, name);
+    EXPECT_FALSE(target.description.empty()) << name;
+    for (const Constraint& constraint : target.constraints->refuses) {
+      if (constraint.witness.empty()) continue;
+      SCOPED_TRACE(name + ": " + constraint.id);
+      const std::string header = fmt::format(R"(<ir_version: 7, opset_import: ["" : {}]>)", target.preferred_opset);
+      EXPECT_NO_THROW({
+        const Model model =
+            model_of(constraint.witness.starts_with('<') ? constraint.witness : header + constraint.witness);
+        if (constraint.only_if.empty() && constraint.code != "shape-tensor") EXPECT_NE(objections(target, model), "");
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace onnxfit

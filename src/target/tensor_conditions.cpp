@@ -1,0 +1,91 @@
+#include "target/condition_table.hpp"
+
+namespace onnxfit {
+namespace {
+
+using namespace conditions;
+
+bool neighbour_matches(Node* neighbour, const NodeCondition& condition, Match& match) {
+  if (!neighbour || neighbour->is_terminator()) return false;
+  const auto spelled = SpelledNode::of(*neighbour, match.setting);
+  if (!spelled || !attempt(condition, *spelled, match)) return false;
+  match.accomplices.push_back(neighbour);
+  return true;
+}
+
+template <std::vector<Node*> (*neighbours)(const Value&, const Setting&)>
+TensorCondition some_neighbour(const Entry& entry) {
+  return [condition = parse_node_condition(entry)](const Value& value, Match& match) {
+    return std::ranges::any_of(neighbours(value, match.setting),
+                               [&](Node* neighbour) { return neighbour_matches(neighbour, condition, match); });
+  };
+}
+
+TensorCondition every_consumer(const Entry& entry) {
+  return [condition = parse_node_condition(entry)](const Value& value, Match& match) {
+    const auto readers = readers_of(value, match.setting);
+    return !readers.empty() &&
+           std::ranges::all_of(readers, [&](Node* reader) { return neighbour_matches(reader, condition, match); });
+  };
+}
+
+std::vector<Node*> producer_of(const Value& value, const Setting&) { return {value.producer()}; }
+
+Seen rows_of(const Value& value, Match&) {
+  if (!value.fact.shape) return {};
+  return one(value.fact.shape->part(0, std::max<int64_t>(value.fact.rank() - 1, 0)).count());
+}
+
+Seen values_of(const Value& value, Match&) {
+  return value.is_constant() && is_numeric(value.fact.type) ? list(value.fact.constant->doubles()) : Seen();
+}
+
+bool feeds_shape(const Value& value, Match& match) {
+  if (!match.setting.feeds_shape || !match.subject) return false;
+  return value.producer() == match.subject || !(match.subject->is("Shape") || match.subject->is("Size"));
+}
+
+const std::vector<Key<Value>>& tensor_keys() {
+  static const std::vector<Key<Value>> keys = {
+      {"type", parse_type_condition},
+      {"rank", [](const Value& v, Match&) { return count(v.fact.rank()); }},
+      {"name", [](const Value& v, Match&) { return one(v.name); }},
+      {"static", [](const Value& v, Match&) { return v.fact.is_static(); }},
+      {"initializer", [](const Value& v, Match&) { return v.is_stored(); }},
+      {"graph_input", [](const Value& v, Match&) { return v.is_input() && !(v.graph() && v.graph()->parent()); }},
+      {"feeds_shape", feeds_shape},
+      {"data_dependent", [](const Value& v, Match&) { return has_data_dependent_size(v); }},
+      {"elements", [](const Value& v, Match&) { return v.fact.shape ? one(v.fact.shape->count()) : Seen(); }},
+      {"shape", [](const Value& v, Match&) { return v.fact.shape ? list(*v.fact.shape) : Seen(); }},
+      {"rows", rows_of},
+      {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
+      {"graph_output", [](const Value& v, Match& m) { return is_model_output(v, m.setting); }},
+      {"uses", [](const Value& v, Match& m) { return count(std::ssize(readers_of(v, m.setting))); }},
+      {"may_be_negative", [](const Value& v, Match&) { return v.fact.range().low < 0; }},
+      {"whole", [](const Value& v, Match&) { return v.fact.range().whole; }},
+      {"magnitude", [](const Value& v, Match&) { return one(v.fact.range().magnitude()); }},
+      {"values", values_of},
+      {"producer", some_neighbour<producer_of>},
+      {"consumer", some_neighbour<readers_of>},
+      {"every_consumer", every_consumer},
+      {"size_reaches", some_neighbour<reached_by_size>},
+      {"size_reaches_output",
+       [](const Value& v, Match& m) {
+         return std::ranges::any_of(reached_by_size(v, m.setting), &Node::is_terminator);
+       }},
+      {"mixes_batch", [](const Value& v, Match&) { return mixes_batch(v); }},
+  };
+  return keys;
+}
+
+}  // namespace
+
+TensorCondition parse_type_condition(const Entry& entry) {
+  return [types = TypeSet::parse(entry)](const Value& value, Match&) { return types.has(value.fact); };
+}
+
+TensorCondition parse_tensor_condition(const Entry& entry) {
+  return parse_table<Value>(entry, tensor_keys(), nullptr, parse_tensor_condition);
+}
+
+}  // namespace onnxfit
