@@ -17,6 +17,21 @@ Rules matmul_rules();
 Rules attention_rules();
 Rules softmax_rules();
 Rules normalization_rules();
+Rules activation_rules();
+Rules arithmetic_rules();
+Rules broadcasting_rules();
+Rules constant_scatter_rules();
+Rules function_rules();
+Rules gather_rules();
+Rules generator_rules();
+Rules layout_rules();
+Rules logic_rules();
+Rules prefix_sum_rules();
+Rules ranking_rules();
+Rules reduction_rules();
+Rules scatter_rules();
+Rules slicing_rules();
+Rules whole_number_rules();
 
 const Rules& operator_rules() {
   static const Rules all = [] {
@@ -32,6 +47,21 @@ const Rules& operator_rules() {
              grid_sample_rules,
              convolution_rules,
              pooling_rules,
+             activation_rules,
+             arithmetic_rules,
+             broadcasting_rules,
+             constant_scatter_rules,
+             function_rules,
+             gather_rules,
+             generator_rules,
+             layout_rules,
+             logic_rules,
+             prefix_sum_rules,
+             ranking_rules,
+             reduction_rules,
+             scatter_rules,
+             slicing_rules,
+             whole_number_rules,
              // clang-format on
          }) {
       std::ranges::move(family(), std::back_inserter(rules));
