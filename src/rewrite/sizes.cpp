@@ -1,6 +1,8 @@
 // Turns symbolic sizes back into operators.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {
@@ -16,6 +18,13 @@ class SizeReader {
       }
     }
     for (; node != nullptr; node = node->graph()->parent()) scope_.append_range(node->graph()->inputs());
+    // Reading from a tensor that has a data-dependent size would keep it alive after padding has replaced it.
+    std::ranges::stable_partition(scope_, [](const Value* value) {
+      const Fact& fact = value->fact;
+      const auto from_data = [](const Expr& size) { return size.depends_on(Source::data); };
+      return !(fact.shape && fact.shape->depends_on(Source::data)) &&
+             !(fact.contents && std::ranges::any_of(*fact.contents, from_data));
+    });
   }
 
   /// The shape of a tensor in scope, if one has just this shape.

@@ -16,6 +16,8 @@ Rules einsum_rules();
 Rules matmul_rules();
 Rules attention_rules();
 Rules softmax_rules();
+Rules compaction_rules();
+Rules suppression_rules();
 Rules normalization_rules();
 Rules activation_rules();
 Rules arithmetic_rules();
@@ -40,6 +42,8 @@ const Rules& operator_rules() {
              // clang-format off
              normalization_rules,
              softmax_rules,
+             compaction_rules,
+             suppression_rules,
              attention_rules,
              matmul_rules,
              einsum_rules,

@@ -16,6 +16,7 @@ Steps network_steps();
 Steps contrib_steps();
 Steps sequence_steps();
 Steps control_flow_steps();
+Steps padding_steps();
 Steps contents_steps();
 Steps arithmetic_range_steps();
 Steps movement_range_steps();
@@ -33,6 +34,7 @@ inline constexpr std::array families = {
     contrib_steps,
     sequence_steps,
     control_flow_steps,
+    padding_steps,
     contents_steps,
     arithmetic_range_steps,
     movement_range_steps,

@@ -1,0 +1,129 @@
+#include "padding/demand.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "ops/axis_roles.hpp"
+#include "ops/traits.hpp"
+
+namespace onnxfit {
+namespace {
+
+std::optional<std::vector<Expr>> elements_of(const Value* value) {
+  if (!value->is_constant()) return value->fact.contents;
+  return Shape(value->fact.constant->ints());
+}
+
+/// The end of the rows that a Slice takes from the front of this axis.
+std::optional<int64_t> slice_end(const Node& slice, int64_t axis) {
+  const auto starts = elements_of(slice.input(1)), ends = elements_of(slice.input(2));
+  if (!starts || !ends) return std::nullopt;
+  const auto axes = slice.input(3) ? elements_of(slice.input(3)) : Shape(sequence(0, std::ssize(*starts)));
+  const auto steps = slice.input(4) ? elements_of(slice.input(4)) : std::vector<Expr>(starts->size(), 1);
+  for (size_t i = 0; axes && steps && i < axes->size(); ++i) {
+    if ((*axes)[i] != axis && (*axes)[i] != axis - slice.input(0)->fact.rank()) continue;
+    if ((*starts)[i].low() >= 0 && (*ends)[i].low() >= 0 && (*steps)[i].low() > 0) return (*ends)[i].high();
+  }
+  return std::nullopt;
+}
+
+/// Where a reshape puts an axis that it leaves whole.
+std::optional<int64_t> reshaped_axis(const Shape& from, int64_t axis, const Shape& to) {
+  for (int64_t place = 0; place < to.rank(); ++place) {
+    if (to[place] == from[axis] && to.part(0, place).count() == from.part(0, axis).count()) return place;
+  }
+  return std::nullopt;
+}
+
+class Demand {
+ public:
+  bool follow(const Value& value, int64_t axis) {
+    if (value.uses().empty() || !seen_.emplace(&value, axis).second) return true;
+    return value.fact.shape &&
+           std::ranges::all_of(value.uses(), [&](const Use& use) { return follow(value, axis, use); });
+  }
+
+  /// Sizes may be read, as long as cutting the rows leaves what is made of them unchanged: min(len(keep), 300).
+  bool hides_length(const Expr& length) const {
+    const auto cut = [&](const Expr& symbol) {
+      return symbol == length ? std::optional(min(length, rows)) : std::nullopt;
+    };
+    std::unordered_set<const Value*> seen;
+    for (std::vector<const Value*> pending = sizes_; !pending.empty();) {
+      const Value* value = pending.back();
+      pending.pop_back();
+      if (!seen.insert(value).second || value->is_constant()) continue;
+      const auto& contents = value->fact.contents;
+      if (!contents ||
+          std::ranges::none_of(*contents, [&](const Expr& size) { return size.depends_on(Source::data); })) {
+        if (contents) continue;
+        return false;
+      }
+      const auto is_about_length = [&](const Expr& size) {
+        return std::ranges::all_of(
+            size.symbols(), [&](const Expr& symbol) { return symbol == length || !symbol.depends_on(Source::data); });
+      };
+      if (!std::ranges::all_of(*contents, is_about_length)) return false;
+      if (std::ranges::all_of(*contents, [&](const Expr& size) { return size.substitute(cut) == size; })) continue;
+      for (const Use& use : value->uses()) {
+        if (use.node->is_terminator()) return false;
+        std::ranges::copy(use.node->outputs(), std::back_inserter(pending));
+      }
+    }
+    return true;
+  }
+
+  int64_t rows = 0;
+
+ private:
+  bool follow(const Value& value, int64_t axis, const Use& use) {
+    const Node& user = *use.node;
+    if (user.is_terminator()) {
+      const Node* parent = user.graph()->parent();
+      return parent && parent->is("If") && follow(*parent->output(use.position), axis);
+    }
+    if (user.is("Shape")) {
+      sizes_.push_back(user.output());
+      return true;
+    }
+    if (const auto end = user.is("Slice") && use.position == 0 ? slice_end(user, axis) : std::nullopt) {
+      if (*end > Range::of(Type::i32).high) return follow(*user.output(), axis) && is_whole(user, axis);
+      rows = std::max(rows, *end);
+      return true;
+    }
+    if (only_reshapes(user) && use.position == 0) {
+      const auto& shape = user.output()->fact.shape;
+      const auto place = shape ? reshaped_axis(*value.fact.shape, axis, *shape) : std::nullopt;
+      return place && follow(*user.output(), *place);
+    }
+
+    const AxisRoles roles = axis_roles(user);
+    const AxisRole role = roles.inputs[use.position][axis];
+    if (!role.is_independent()) return false;
+    for (size_t i = 0; i < user.outputs().size(); ++i) {
+      const auto place = roles.output_axis(i, role.label);
+      if (!place || (*user.output(i)->fact.shape)[*place] != (*value.fact.shape)[axis]) return false;
+      if (!follow(*user.output(i), *place)) return false;
+    }
+    return true;
+  }
+
+  static bool is_whole(const Node& slice, int64_t axis) {
+    const auto& shape = slice.output()->fact.shape;
+    return shape && (*shape)[axis] == (*slice.input(0)->fact.shape)[axis];
+  }
+
+  std::set<std::pair<const Value*, int64_t>> seen_;
+  std::vector<const Value*> sizes_;
+};
+
+}  // namespace
+
+std::optional<int64_t> rows_demanded(const Value& value, int64_t axis) {
+  Demand demand;
+  if (!demand.follow(value, axis) || demand.rows == 0) return std::nullopt;
+  return demand.hides_length((*value.fact.shape)[axis]) ? std::optional(demand.rows) : std::nullopt;
+}
+
+}  // namespace onnxfit
