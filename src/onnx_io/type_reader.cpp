@@ -55,10 +55,8 @@ Fact read_type(std::string_view encoded, const OpenSize& open_size) {
       case type::sequence:
       case type::optional: {
         const auto member = wire::bytes_in(wire::bytes_in(field.bytes(), container_type::member), type::tensor);
-        // Members may differ along an open axis, so no one symbol stands for it.
-        Fact fact = read_tensor_type(member, [](auto, auto) { return Expr::fresh(Source::analysis); });
-        fact.container = field.number == type::sequence ? Container::sequence : Container::optional;
-        return fact;
+        return {.type = type_numbered(wire::integer_in(member, tensor_type::element)),
+                .container = field.number == type::sequence ? Container::sequence : Container::optional};
       }
       case type::map:
       case type::opaque:

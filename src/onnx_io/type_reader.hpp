@@ -9,8 +9,7 @@
 
 namespace onnxfit::proto {
 
-/// Turns the types that one model declares into facts. For a sequence or an optional, the type and the shape are those
-/// of its members.
+/// Turns the types that one model declares into facts. For a sequence or an optional, the type is that of its members.
 class TypeReader {
  public:
   /// Keeps made-up names clear of those that this input's axes have. Call it for all inputs first.

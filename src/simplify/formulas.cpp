@@ -1,0 +1,198 @@
+// Formulas that ONNX has one operator for. Where the opset lacks it, the patch is not accepted.
+#include <algorithm>
+#include <numbers>
+
+#include "ops/traits.hpp"
+#include "rewrite/idioms.hpp"
+#include "simplify/matching.hpp"
+#include "simplify/simplify.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// coefficient * factors[0] * factors[1] * ..., however the file groups it.
+struct Product {
+  double coefficient = 1;
+  std::vector<Value*> factors;
+
+  static Product of(Value* value) {
+    Product product;
+    product.multiply(value, 0);
+    return product;
+  }
+
+  bool is(double number, std::initializer_list<const Value*> wanted) const {
+    return std::ranges::equal(factors, wanted) && is_near(coefficient, number, factors[0]->fact.type);
+  }
+
+ private:
+  void multiply(Value* value, int depth) {
+    constexpr int deepest = 3;
+    const Node* node = depth == 0 || (depth < deepest && has_one_reader(value)) ? value->producer() : nullptr;
+    if (const auto number = scalar_of(value)) {
+      coefficient *= *number;
+    } else if (node != nullptr && node->is("Mul")) {
+      multiply(node->input(0), depth + 1);
+      multiply(node->input(1), depth + 1);
+    } else if (node != nullptr && node->is("Div") && scalar_of(node->input(1))) {
+      coefficient /= *scalar_of(node->input(1));
+      multiply(node->input(0), depth + 1);
+    } else if (node != nullptr && node->is("Pow") && scalar_of(node->input(1)) == 3) {
+      factors.insert(factors.end(), 3, node->input(0));
+    } else {
+      factors.push_back(value);
+    }
+  }
+};
+
+/// For coefficient * x * gate: calls `match(x, gate)` in both orders, and returns the first that it gives.
+template <class Match>
+Wires match_gated(const Node& node, double coefficient, const Match& match) {
+  if (!is_ordinary_float(node.output())) return {};
+  const Product product = Product::of(node.output());
+  if (product.factors.size() != 2 || !is_near(product.coefficient, coefficient, node.output()->fact.type)) return {};
+  for (const auto [x, gate] :
+       {std::pair(product.factors[0], product.factors[1]), {product.factors[1], product.factors[0]}}) {
+    if (const Wire fused = match(x, gate)) return {fused};
+  }
+  return {};
+}
+
+// sqrt(2 / pi) * (x + 0.044715 * x^3)
+bool is_gelu_cubic(Value* value, const Value* x) {
+  const Product outer = Product::of(value);
+  const Node* sum = outer.factors.size() == 1 ? sole(outer.factors[0], "Add") : nullptr;
+  if (sum == nullptr || !outer.is(std::sqrt(2 / std::numbers::pi), {sum->output()})) return false;
+  const bool x_is_first = sum->input(0) == x;
+  return (x_is_first || sum->input(1) == x) && Product::of(sum->input(x_is_first ? 1 : 0)).is(0.044715, {x, x, x});
+}
+
+// 0.5 * x * (1 + Erf(x / sqrt(2))), or the same with Tanh and a cubic
+Wires fuse_gelu(const Node& node, Builder& b) {
+  return match_gated(node, 0.5, [&](Value* x, const Value* gate) {
+    const Value* curve = beside(sole(gate, "Add"), 1);
+    const Node *erf = sole(curve, "Erf"), *tanh = sole(curve, "Tanh");
+    if (erf != nullptr && Product::of(erf->input(0)).is(1 / std::numbers::sqrt2, {x})) return unary("Gelu", b.wire(x));
+    if (tanh != nullptr && is_gelu_cubic(tanh->input(0), x))
+      return b.op("Gelu", {b.wire(x)}, {{"approximate", "tanh"}});
+    return Wire();
+  });
+}
+
+// x * Tanh(Softplus(x))
+Wires fuse_mish(const Node& node, Builder& b) {
+  return match_gated(node, 1, [&](Value* x, const Value* gate) {
+    const Node* tanh = sole(gate, "Tanh");
+    const Node* softplus = tanh != nullptr ? sole(tanh->input(0), "Softplus") : nullptr;
+    return softplus != nullptr && softplus->input(0) == x ? unary("Mish", b.wire(x)) : Wire();
+  });
+}
+
+// x * HardSigmoid<alpha = 1/6, beta = 0.5>(x)
+Wires fuse_hard_swish(const Node& node, Builder& b) {
+  return match_gated(node, 1, [&](Value* x, const Value* gate) {
+    const Node* ramp = sole(gate, "HardSigmoid");
+    const bool matches = ramp != nullptr && ramp->input(0) == x && ramp->attr<float>("beta") == 0.5F &&
+                         is_near(ramp->attr<float>("alpha"), 1.0 / 6, Type::f32);
+    return matches ? unary("HardSwish", b.wire(x)) : Wire();
+  });
+}
+
+// Clip(x + 3, 0, 6) / 6, alone or with one more factor
+Wires fuse_hard_sigmoid(const Node& node, Builder& b) {
+  if (!is_ordinary_float(node.output())) return {};
+  const Product product = Product::of(node.output());
+  const size_t count = product.factors.size();
+  if (count > 2 || !is_near(product.coefficient, 1.0 / 6, node.output()->fact.type)) return {};
+  for (size_t i = 0; i < count; ++i) {
+    const Node* clip = sole(product.factors[i], "Clip");
+    if (clip == nullptr || scalar_of(clip->input(1)) != 0 || scalar_of(clip->input(2)) != 6) continue;
+    Value* x = beside(sole(clip->input(0), "Add"), 3);
+    if (x == nullptr) continue;
+    const Wire ramp = b.op("HardSigmoid", {b.wire(x)}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
+    return {count == 1 ? ramp : b.wire(product.factors[1 - i]) * ramp};
+  }
+  return {};
+}
+
+/// The first axis of a ReduceMean that keeps its axes and runs from there to the last.
+std::optional<int64_t> first_of_trailing_axes(const Node* mean) {
+  if (mean == nullptr || mean->attr<int64_t>("keepdims") == 0) return std::nullopt;
+  const auto axes = reduced_axes(*mean);
+  if (!axes || axes->empty() || *axes != sequence(axes->front(), mean->input(0)->fact.rank())) return std::nullopt;
+  return axes->front();
+}
+
+/// value / Sqrt(ReduceMean(value^2) + epsilon)
+struct RootMeanSquare {
+  Value* value;
+  int64_t axis;
+  float epsilon;
+};
+
+/// `root`, for 1 / root.
+const Value* inverted(const Value* value) {
+  if (const Node* reciprocal = sole(value, "Reciprocal")) return reciprocal->input(0);
+  const Node* quotient = sole(value, "Div");
+  return quotient != nullptr && scalar_of(quotient->input(0)) == 1 ? quotient->input(1) : nullptr;
+}
+
+bool is_square_of(const Value* square, const Value* value) {
+  if (const Node* power = sole(square, "Pow")) return power->input(0) == value && scalar_of(power->input(1)) == 2;
+  const Node* product = sole(square, "Mul");
+  return product != nullptr && product->input(0) == value && product->input(1) == value;
+}
+
+std::optional<RootMeanSquare> match_root_mean_square(Value* value, const Value* root) {
+  const Node* sqrt = sole(root, "Sqrt");
+  const WithConstant sum = with_constant(sqrt != nullptr ? sole(sqrt->input(0), "Add") : nullptr);
+  const Node* mean = sole(sum.variable, "ReduceMean");
+  const auto axis = first_of_trailing_axes(mean);
+  const auto epsilon = scalar_of(sum.constant);
+  if (!axis || !epsilon || !is_ordinary_float(value) || !is_square_of(mean->input(0), value)) return std::nullopt;
+  return RootMeanSquare{value, *axis, static_cast<float>(*epsilon)};
+}
+
+std::optional<RootMeanSquare> match_root_mean_square(const Node& node) {
+  if (node.is("Div")) return match_root_mean_square(node.input(0), node.input(1));
+  const auto match = match_root_mean_square(node.input(0), inverted(node.input(1)));
+  return match ? match : match_root_mean_square(node.input(1), inverted(node.input(0)));
+}
+
+/// With a scale of ones. scale-into-normalization then takes in the Mul and the Add that follow.
+Wire normalization(std::string_view op, Wire x, const RootMeanSquare& match) {
+  Builder& b = x.builder();
+  const Shape normalized = x.shape().part(match.axis, x.rank());
+  require(normalized.is_static(), "needs static sizes along the normalized axes");
+  return b.op(op, {x, b.full(x.type(), normalized, 1)}, {{"axis", match.axis}, {"epsilon", match.epsilon}});
+}
+
+// d / Sqrt(ReduceMean(d^2) + epsilon), where d = x - ReduceMean(x)
+Wires fuse_layer_normalization(const Node& node, Builder& b) {
+  const auto match = match_root_mean_square(node);
+  const Node* centred = match ? match->value->produced_by("Sub") : nullptr;
+  const Node* mean = centred != nullptr ? centred->input(1)->produced_by("ReduceMean") : nullptr;
+  if (mean == nullptr || mean->input(0) != centred->input(0) || first_of_trailing_axes(mean) != match->axis) return {};
+  return {normalization("LayerNormalization", b.wire(mean->input(0)), *match)};
+}
+
+Wires fuse_rms_normalization(const Node& node, Builder& b) {
+  const auto match = match_root_mean_square(node);
+  return match ? Wires{normalization("RMSNormalization", b.wire(match->value), *match)} : Wires();
+}
+
+}  // namespace
+
+const Cleanups& formula_fusions() {
+  static const Cleanups fusions = {
+      {"fuse-gelu", {"Mul", "Div"}, fuse_gelu},
+      {"fuse-mish", {"Mul"}, fuse_mish},
+      {"fuse-hard-swish", {"Mul"}, fuse_hard_swish},
+      {"fuse-hard-sigmoid", {"Mul", "Div"}, fuse_hard_sigmoid},
+      {"fuse-layer-normalization", {"Mul", "Div"}, fuse_layer_normalization},
+      {"fuse-rms-normalization", {"Mul", "Div"}, fuse_rms_normalization},
+  };
+  return fusions;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,58 @@
+#include "simplify/simplify.hpp"
+
+#include <algorithm>
+
+#include "ops/schema.hpp"
+#include "ops/spelling.hpp"
+#include "padding/control_flow.hpp"
+#include "simplify/siblings.hpp"
+
+namespace onnxfit {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph, const Latitude& latitude);
+};
+
+/// They run last, since a Split hides its parts from the fusions.
+constexpr Pass final_passes[] = {{"join-projections", join_projections}, {"slices-as-split", slices_as_split}};
+
+/// Formulas come before layers and chains, which would take a constant out of them.
+Cleanups all_cleanups() {
+  Cleanups all = basic_cleanups();
+  for (const auto family : {formula_fusions, layer_fusions, chain_fusions, layout_fusions}) {
+    all.append_range(family());
+  }
+  return all;
+}
+
+bool has_spelling(const Patch& patch, int opset) {
+  return std::ranges::all_of(patch.graph->all_nodes(),
+                             [&](const Node* node) { return spell(*node, opset).has_value(); });
+}
+
+}  // namespace
+
+void simplify_model(Model& model, const Simplification& options) {
+  const auto is_skipped = [&](const auto& step) { return std::ranges::contains(options.skipped, step.name); };
+  Cleanups cleanups = all_cleanups();
+  std::erase_if(cleanups, is_skipped);
+  model.opset = std::max(model.opset, oldest_opset);
+  tidy(model,
+       {.latitude = options.latitude, .cleanups = cleanups, .fold = options.fold, .accepts = [&](const Patch& patch) {
+          return has_spelling(patch, model.opset);
+        }});
+  for (const Pass& pass : final_passes) {
+    if (!is_skipped(pass)) pass.run(*model.graph, options.latitude);
+  }
+}
+
+std::vector<std::string_view> simplification_steps() {
+  std::vector<std::string_view> names;
+  for (const Cleanup& cleanup : all_cleanups()) names.push_back(cleanup.name);
+  for (const Pass& pass : final_passes) names.push_back(pass.name);
+  return names;
+}
+
+}  // namespace onnxfit
