@@ -35,7 +35,7 @@ struct Constraint {
   /// The data on which it shows, if it does not show on all.
   std::string only_if;
   bool even_if_folded = false;
-  /// ONNX text, possibly without a header.
+  /// ONNX text, with its header.
   std::string witness;
 };
 

@@ -95,13 +95,6 @@ std::optional<EmbeddedFile> nearest_release(const Release& wanted) {
   return best;
 }
 
-/// The IR version of the ONNX release that brought this opset, and no lower than 4, which freed weights from being
-/// inputs.
-int ir_version_of(int opset) {
-  constexpr int first_opsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR version 5, 6, ...
-  return 4 + static_cast<int>(std::ranges::count_if(first_opsets, [&](int first) { return first <= opset; }));
-}
-
 Target plain_opset(int opset) {
   if (opset < oldest_opset || opset > newest_opset) {
     throw Error(fmt::format("onnxfit cannot write opset {}", opset),

@@ -129,9 +129,15 @@ std::string code_of(const Constraint& constraint, const Entry* when) {
   return is_only_about_types(*when) ? "unsupported-type" : "unsupported-form";
 }
 
-Constraint read_constraint(const Entry& entry, Evidence usual_evidence) {
+/// What a file's constraints get where they do not say.
+struct Usual {
+  Evidence evidence = Evidence::documented;
+  int opset = 0;
+};
+
+Constraint read_constraint(const Entry& entry, const Usual& usual) {
   Constraint constraint{.id = fmt::format("{}:{}", Path(*entry.file).filename().string(), entry.line),
-                        .evidence = usual_evidence};
+                        .evidence = usual.evidence};
   Section refuses(entry);
   const Entry *op = refuses.find("op"), *when = refuses.find("when");
   refuses.get("id", constraint.id);
@@ -147,6 +153,10 @@ Constraint read_constraint(const Entry& entry, Evidence usual_evidence) {
   refuses.get("witness", constraint.witness);
   refuses.finish();
 
+  if (!constraint.witness.empty() && !trimmed(constraint.witness).starts_with('<')) {
+    constraint.witness.insert(
+        0, fmt::format("<ir_version: {}, opset_import: [\"\" : {}]>\n", ir_version_of(usual.opset), usual.opset));
+  }
   if (op) constraint.ops = parse_operators(*op);
   if (when) constraint.when = parse_node_condition(*when, constraint.ops);
   const bool of_nodes = !constraint.ops.empty() || when, of_ports = constraint.graph_input || constraint.graph_output;
@@ -168,10 +178,10 @@ void drop_constraints(const Entry& ids, std::vector<Constraint>& constraints) {
   }
 }
 
-void add_constraints(const Entry& entries, Evidence usual_evidence, Constraints& limits) {
+void add_constraints(const Entry& entries, const Usual& usual, Constraints& limits) {
   std::set<std::string> given_ids;
   for (const Entry& entry : entries.elements()) {
-    Constraint constraint = read_constraint(entry, usual_evidence);
+    Constraint constraint = read_constraint(entry, usual);
     if (entry.find("id")) {
       if (!given_ids.insert(constraint.id).second) {
         entry.fail(fmt::format("two constraints have the id '{}'", printable(constraint.id)), "rename one");
@@ -196,6 +206,11 @@ void index_by_operator(Constraints& limits) {
 std::string_view name_of(Effect effect) { return effect_names[static_cast<size_t>(effect)]; }
 std::string_view name_of(Evidence evidence) { return evidence_names[static_cast<size_t>(evidence)]; }
 
+int ir_version_of(int opset) {
+  constexpr int first_opsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};  // of IR version 5, 6, ...
+  return 4 + static_cast<int>(std::ranges::count_if(first_opsets, [&](int first) { return first <= opset; }));
+}
+
 Target overlay(Target base, const Entry& file) {
   Section top(file);
   if (const Entry* format = top.find("format"); format && format->integer() != format_version) {
@@ -219,7 +234,7 @@ Target overlay(Target base, const Entry& file) {
   if (interface) read_interface(*interface, *limits);
   if (operators) read_operators(*operators, *limits);
   if (drop) drop_constraints(*drop, limits->refuses);
-  if (refuses) add_constraints(*refuses, usual_evidence, *limits);
+  if (refuses) add_constraints(*refuses, {usual_evidence, base.preferred_opset}, *limits);
   index_by_operator(*limits);
   base.constraints = std::move(limits);
   return base;

@@ -5,6 +5,10 @@
 
 namespace onnxfit {
 
+/// The IR version of the ONNX release that brought this opset, and no lower than 4, which freed weights from being
+/// inputs.
+int ir_version_of(int opset);
+
 /// `base` with what the file says laid over it. The caller has dealt with `extends`.
 Target overlay(Target base, const Entry& file);
 

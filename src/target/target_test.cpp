@@ -188,14 +188,10 @@ TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
     EXPECT_EQ(target.name, name);
     EXPECT_FALSE(target.description.empty()) << name;
     for (const Constraint& constraint : target.constraints->refuses) {
-      if (constraint.witness.empty()) continue;
+      // One on shapes needs the analysis, which this module does not have.
+      if (constraint.witness.empty() || !constraint.only_if.empty() || constraint.code == "shape-tensor") continue;
       SCOPED_TRACE(name + ": " + constraint.id);
-      const std::string header = fmt::format(R"(<ir_version: 7, opset_import: ["" : {}]>)", target.preferred_opset);
-      EXPECT_NO_THROW({
-        const Model model =
-            model_of(constraint.witness.starts_with('<') ? constraint.witness : header + constraint.witness);
-        if (constraint.only_if.empty() && constraint.code != "shape-tensor") EXPECT_NE(objections(target, model), "");
-      });
+      EXPECT_NO_THROW(EXPECT_NE(objections(target, model_of(constraint.witness)), ""));
     }
   }
 }
