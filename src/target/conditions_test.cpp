@@ -47,6 +47,24 @@ TEST_F(Conditions, NumbersAndLists) {
   EXPECT_EQ(picks("has_attr = 'pads'"), "b");
 }
 
+TEST_F(Conditions, SizesAroundANode) {
+  given(R"(g (float[1,3,4,4] x, float[2,1,4,5] w, float[4,5] v) => (a, b, c, d, e) <int64[4] s = {1,3,8,6}> {
+    a = Concat<axis = 1>(x, x)  b = Concat<axis = 3>(x, x)  c = Resize(x, "", "", s)
+    d = MatMul(x, w)  e = MatMul(x, v) })");
+  EXPECT_EQ(picks("outer_size = 1"), "a");
+  EXPECT_EQ(picks("outer_size = 12"), "b");
+  EXPECT_EQ(picks("op = 'Resize', scale_factors.equals = [1, 1, 2, 1.5]"), "c");
+  EXPECT_EQ(picks("op = 'MatMul', batch_broadcast = 'both'"), "d");
+  EXPECT_EQ(picks("op = 'MatMul', batch_broadcast = 'second'"), "e");
+}
+
+TEST_F(Conditions, BranchShapes) {
+  given(R"(g (bool c, float[1,3] x) => (a, b) {
+    a = If<then_branch = t () => (p) { p = Relu(x) }, else_branch = e () => (q) { q = Neg(x) }>(c)
+    b = If<then_branch = t () => (r) { r = Relu(x) }, else_branch = e () => (s) { s = Squeeze(x) }>(c) })");
+  EXPECT_EQ(picks("mixed_branch_shapes = true"), "b");
+}
+
 TEST_F(Conditions, AFloatAttributeMatchesItsDecimalSpelling) {
   given("g (float[3] x) => (a, b) { a = HardSigmoid(x)  b = HardSigmoid<alpha = 0.3>(x) }");
   EXPECT_EQ(picks("attr.alpha = 0.2"), "a");

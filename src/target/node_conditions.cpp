@@ -3,6 +3,7 @@
 
 #include "ops/schema.hpp"
 #include "target/condition_table.hpp"
+#include "target/geometry.hpp"
 #include "target/operator_set.hpp"
 
 namespace onnxfit {
@@ -167,6 +168,23 @@ Seen resized(const SpelledNode& node, Match&) {
   return axes ? list(*axes) : Seen();
 }
 
+Seen scale_factors(const SpelledNode& node, Match&) {
+  const auto factors = scale_factors_of(node.node);
+  return factors ? list(*factors) : Seen();
+}
+
+Seen outer_size(const SpelledNode& node, Match&) {
+  const Dims axes = axes_of(node.node).value_or(Dims{});
+  if (axes.empty() || !node.input(0)->fact.shape) return {};
+  const Shape& shape = *node.input(0)->fact.shape;
+  return one(shape.part(0, std::clamp<int64_t>(std::ranges::min(axes), 0, shape.rank())).count());
+}
+
+Seen batch_broadcast(const SpelledNode& node, Match&) {
+  const auto kind = batch_broadcast_of(node.node);
+  return kind ? one(*kind) : Seen();
+}
+
 bool resizes_other_axes(const SpelledNode& node, Match&) {
   const Dims own = axes_of(node.node).value_or(Dims{});
   return std::ranges::any_of(resized_axes(node.node).value_or(Dims{}),
@@ -205,10 +223,14 @@ const std::vector<Key<SpelledNode>>& node_keys() {
       {"mixed_ranks", inputs_differ_in<&Fact::rank>},
       {"mixed_output_shapes", outputs_differ},
       {"broadcast", broadcast_is},
+      {"batch_broadcast", batch_broadcast},
+      {"mixed_branch_shapes", [](N n, Match&) { return branches_differ_in_shape(n.node); }},
       {"axes", along_axes<from_front>},
       {"axes_from_end", along_axes<from_end>},
       {"axis_sizes", along_axes<size_along>},
+      {"outer_size", outer_size},
       {"resized_axes", resized},
+      {"scale_factors", scale_factors},
       {"resizes_other_axes", resizes_other_axes},
       {"last_window", [](N n, Match&) { return list(last_windows(n.node)); }},
       {"bounds_cross", bounds_cross},

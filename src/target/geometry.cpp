@@ -1,0 +1,51 @@
+#include "target/geometry.hpp"
+
+#include <algorithm>
+
+namespace onnxfit {
+namespace {
+
+/// Whether the batch axes of `operand` must grow to meet those of `other`.
+bool is_repeated(const Shape& operand, const Shape& other) {
+  for (int64_t back = 3; back <= other.rank(); ++back) {
+    const bool is_single = back > operand.rank() || operand[operand.rank() - back] == 1;
+    if (is_single && other[other.rank() - back] != 1) return true;
+  }
+  return false;
+}
+
+bool cannot_be_equal(const Fact& a, const Fact& b) {
+  if (!a.shape || !b.shape) return false;
+  return !std::ranges::equal(*a.shape, *b.shape,
+                             [](const Expr& x, const Expr& y) { return !provably_different(x, y); });
+}
+
+}  // namespace
+
+std::optional<std::vector<double>> scale_factors_of(const Node& node) {
+  if (!node.input(0) || node.outputs().empty()) return std::nullopt;
+  const Fact &from = node.input(0)->fact, &to = node.output()->fact;
+  if (!from.is_static() || !to.is_static() || from.rank() != to.rank()) return std::nullopt;
+  std::vector<double> factors;
+  for (int64_t axis = 0; axis < from.rank(); ++axis) {
+    const auto before = static_cast<double>((*from.shape)[axis].number());
+    factors.push_back(before == 0 ? 1 : static_cast<double>((*to.shape)[axis].number()) / before);
+  }
+  return factors;
+}
+
+std::optional<std::string_view> batch_broadcast_of(const Node& node) {
+  if (!node.input(0) || !node.input(1)) return std::nullopt;
+  const auto &left = node.input(0)->fact.shape, &right = node.input(1)->fact.shape;
+  if (!left || !right) return std::nullopt;
+  if (is_repeated(*left, *right)) return is_repeated(*right, *left) ? "both" : "first";
+  return is_repeated(*right, *left) ? "second" : "none";
+}
+
+bool branches_differ_in_shape(const Node& node) {
+  if (node.subgraphs().size() != 2) return false;
+  const auto alike = [](const Value* a, const Value* b) { return !cannot_be_equal(a->fact, b->fact); };
+  return !std::ranges::equal(node.subgraphs()[0].graph->outputs(), node.subgraphs()[1].graph->outputs(), alike);
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,21 @@
+// What conditions can ask about the sizes that a node works with. Each gives nothing where a size is not known.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace onnxfit {
+
+/// For each axis, the size of output 0 over that of input 0.
+std::optional<std::vector<double>> scale_factors_of(const Node& node);
+
+/// Which operands of a MatMul are repeated along the batch: "none", "first", "second" or "both".
+std::optional<std::string_view> batch_broadcast_of(const Node& node);
+
+/// Whether the bodies of the node give some result in different ranks, or in sizes that cannot be equal.
+bool branches_differ_in_shape(const Node& node);
+
+}  // namespace onnxfit
