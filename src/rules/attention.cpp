@@ -82,7 +82,7 @@ Wires attention_as_matmuls(const Node& node, Builder& b) {
 
   // The query is scaled, not the product, which might overflow first.
   const double scale = node.attributes.has("scale") ? node.attr<float>("scale") : 1 / std::sqrt(query.dim(3));
-  const Wire raw = grouped_matmul(times(query, scale), swap_last_axes(key));
+  const Wire raw = grouped_matmul(query * scale, swap_last_axes(key));
   const double cap = node.attr<float>("softcap");
   const Wire capped = cap > 0 ? unary("Tanh", raw * (1 / cap)) * cap : raw;
 
@@ -148,7 +148,7 @@ Wires linear_attention_unrolled(const Node& node, Builder& b) {
   const Wire key = split_heads(packed_key, groups);
   const Wire value = split_heads(packed_value, groups);
   const double scale = node.attr<float>("scale") != 0 ? node.attr<float>("scale") : 1 / std::sqrt(query.dim(3));
-  const Wire scaled = times(query, scale);
+  const Wire scaled = query * scale;
   const Wire key_columns = swap_last_axes(key);
   const Wire kept = decays ? swap_last_axes(split_heads(unary("Exp", packed_decay), groups)) : Wire();
   const Wire beta = corrects ? split_heads(packed_beta, packed_beta.dim(2)) : Wire();

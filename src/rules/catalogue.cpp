@@ -8,6 +8,12 @@
 namespace onnxfit {
 
 // One file a family. They are declared here alone, so that a new family rebuilds no other.
+Rules fusion_rules();
+Rules text_and_training_rules();
+Rules signal_rules();
+Rules contrib_rules();
+Rules quantization_rules();
+Rules recurrent_rules();
 Rules pooling_rules();
 Rules convolution_rules();
 Rules grid_sample_rules();
@@ -66,6 +72,12 @@ const Rules& operator_rules() {
              scatter_rules,
              slicing_rules,
              whole_number_rules,
+             recurrent_rules,
+             quantization_rules,
+             contrib_rules,
+             signal_rules,
+             text_and_training_rules,
+             fusion_rules,
              // clang-format on
          }) {
       std::ranges::move(family(), std::back_inserter(rules));

@@ -43,21 +43,20 @@ Attributes attributes_for(const Node& node, Window window) {
 }
 
 Wires conv_with_explicit_pads(const Node& node, Builder& b) {
-  require(node.attr<std::string>("auto_pad") != "NOTSET" || node.attributes.has("output_shape"),
-          "has explicit pads already");
+  only_if(node.attr<std::string>("auto_pad") != "NOTSET" || node.attributes.has("output_shape"));
   return {b.op(node.op, b.all_inputs(), attributes_for(node, window_of(node, b.input(0))))};
 }
 
 Wires conv_after_padding(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
   const Window window = window_of(node, x);
-  require(window.is_padded(), "has no padding");
+  only_if(window.is_padded());
   return {convolve(node, {padded(x, window), weights, bias}, window.unpadded())};
 }
 
 Wires conv_of_image(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
-  require(x.rank() == 3, "needs one spatial axis");
+  only_if(x.rank() == 3);
   const Attributes attributes = attributes_for(node, window_of(node, x).with_idle_axis(0));
   return {squeeze(b.op(node.op, {unsqueeze(x, {2}), unsqueeze(weights, {2}), bias}, attributes), {2})};
 }
@@ -65,7 +64,7 @@ Wires conv_of_image(const Node& node, Builder& b) {
 // Each plane of the kernel is a 2-D Conv over the planes that it meets, which are moved into the batch.
 Wires conv_plane_by_plane(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
-  require(x.rank() == 5, "needs three spatial axes");
+  only_if(x.rank() == 5);
   const Window window = window_of(node, x);
   const Shape shape = b.result().shape();
   b.afford_nodes(5 * window.kernel[0]);
@@ -81,14 +80,14 @@ Wires conv_plane_by_plane(const Node& node, Builder& b) {
 
 Wires conv_then_bias(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
-  require(bias && !bias.is_constant(), "needs a bias that is computed at run time");
+  only_if(bias && !bias.is_constant());
   return {b.repeat(node, {x, weights}).front() + per_channel(bias, x)};
 }
 
 Wires conv_group_by_group(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
   const auto groups = node.attr<int64_t>("group");
-  require(groups > 1 && groups <= 64, "needs 2 to 64 groups");
+  only_if(groups > 1 && groups <= 64);
   const Wires inputs = chunks(x, 1, groups);
   const Wires kernels = chunks(weights, 0, groups);
   const Wires biases = bias ? chunks(bias, 0, groups) : Wires(groups);
@@ -101,7 +100,7 @@ Wires conv_group_by_group(const Node& node, Builder& b) {
 
 Wires conv_sample_by_sample(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
-  require(x.dim(0) > 1 && x.dim(0) <= 64, "needs a batch of 2 to 64");
+  only_if(x.dim(0) > 1 && x.dim(0) <= 64);
   Wires results;
   for (const Wire sample : chunks(x, 0, x.dim(0))) results.push_back(b.repeat(node, {sample, weights, bias}).front());
   return {concat(results, 0)};
@@ -110,7 +109,7 @@ Wires conv_sample_by_sample(const Node& node, Builder& b) {
 Wires conv_without_dilation(const Node& node, Builder& b) {
   auto [x, weights, bias] = b.inputs<3>();
   Window window = window_of(node, x);
-  require(std::ranges::max(window.dilations) > 1, "has no dilation");
+  only_if(std::ranges::max(window.dilations) > 1);
   require(weights.is_constant(), "needs constant weights");
   b.afford_constant(weights.type(), weights.count() * element_count(window.dilations));
   b.assume(Assumption::finite_values);
@@ -124,7 +123,7 @@ Wires conv_without_dilation(const Node& node, Builder& b) {
 
 Wires conv_then_slice(const Node& node, Builder& b) {
   const Window window = window_of(node, b.input(0));
-  require(std::ranges::max(window.strides) > 1, "has no stride");
+  only_if(std::ranges::max(window.strides) > 1);
   Window dense = window;
   dense.strides.assign(window.axes(), 1);
   Wire y = convolve(node, b.all_inputs(), dense);
@@ -166,7 +165,7 @@ Wires conv_as_matmul(const Node& node, Builder& b) {
 Wires conv_transpose_then_crop(const Node& node, Builder& b) {
   const auto [x, weights, bias] = b.inputs<3>();
   const Window window = window_of(node, x);
-  require(window.is_padded(), "has no padding");
+  only_if(window.is_padded());
   return {plus(cropped(convolve(node, {x, weights}, window.unpadded()), window), per_channel(bias, x))};
 }
 

@@ -224,7 +224,7 @@ Wires deform_conv_as_grid_sample(const Node& node, Builder& b) {
 /// Where a RoiAlign samples along one axis, as [rois, samples], and whether each of those is near enough to count.
 std::pair<Wire, Wire> roi_samples(const Node& node, Wire rois, int64_t column, int64_t samples, const Expr& size) {
   const bool is_shifted = node.attr<std::string>("coordinate_transformation_mode") == "half_pixel";
-  const Wire corners = times(rois, node.attr<float>("spatial_scale"));
+  const Wire corners = rois * node.attr<float>("spatial_scale");
   const Wire begin = slice(corners, 1, column, column + 1);
   const Wire length = slice(corners, 1, column + 2, column + 3) - begin;
   const Wire fractions =

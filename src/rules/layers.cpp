@@ -22,20 +22,6 @@ bool absorbs(Wire x, Wire other) {
   return true;
 }
 
-/// The quotient is the same for x and x / m, if epsilon is divided by m * m. So divide by a measure of each row first.
-/// No element of a row of n exceeds n times the row's mean magnitude, which is the cheapest measure for short rows.
-Normalized after_rescaling(Wire x, const Dims& axes, const Expr& count, double epsilon, bool with_factor) {
-  const bool is_short = count.is_number() && count.number() <= 8192;
-  const double headroom = is_short ? std::ceil(static_cast<double>(count.number()) / largest_squared) : 1;
-  const double root = std::sqrt(epsilon);
-  const Wire typical = reduce(is_short ? "ReduceMean" : "ReduceMax", unary("Abs", x), axes, true);
-  const Wire measure = typical + std::max(root, smallest_normal_half);
-  const Wire scaled = promise(times(x, 1 / headroom) / measure, {-largest_squared, largest_squared});
-  const Wire slack = promise(root / headroom / measure, {0, 1});
-  const Wire deviation = unary("Sqrt", reduce("ReduceMean", scaled * scaled, axes, true) + slack * slack);
-  return {scaled / deviation, with_factor ? 1 / headroom / deviation / measure : Wire()};
-}
-
 }  // namespace
 
 Wire reals(Wire like, Dims dims, const std::vector<double>& values) {
@@ -48,7 +34,6 @@ Wire size_like(Wire like, const Expr& size) {
   return cast(reshape(b.sizes({size}), {}), like.type());
 }
 
-Wire times(Wire x, double factor) { return factor == 1 ? x : x * factor; }
 Wire times(Wire x, Wire factor) { return !factor || (is_uniformly(factor, 1) && absorbs(x, factor)) ? x : x * factor; }
 Wire plus(Wire x, Wire bias) { return !bias || (is_uniformly(bias, 0) && absorbs(x, bias)) ? x : x + bias; }
 Wire per_channel(Wire vector, Wire like) { return vector ? along_axis(vector, 1, like.rank()) : vector; }
@@ -72,21 +57,27 @@ bool square_may_overflow(Wire x) {
   return (x.builder().latitude().half_floats || x.type() == Type::f16) && x.range().magnitude() > largest_squared;
 }
 
-Normalized by_root_mean_square(Wire x, const Dims& axes, double epsilon, bool with_factor) {
+Expr count_along(Wire x, const Dims& axes) {
   Expr count = 1;
   for (const int64_t axis : axes) count = count * x.size(axis);
-  Normalized result;
-  if (square_may_overflow(x)) {
-    result = after_rescaling(x, axes, count, epsilon, with_factor);
-  } else {
-    const Wire deviation = unary("Sqrt", reduce("ReduceMean", x * x, axes, true) + epsilon);
-    result = {x / deviation, with_factor ? 1 / deviation : Wire()};
-  }
-  if (count.is_number()) {
-    const double bound = std::sqrt(static_cast<double>(count.number())) * 1.01;
-    result.values = promise(result.values, {-bound, bound});
-  }
-  return result;
+  return count;
+}
+
+// Where the squares may overflow, each row is first divided by a measure m of its size, since
+//   sqrt(mean(x^2) + e) = m sqrt(mean((x/m)^2) + (sqrt(e)/m)^2).
+// No element of a row of n exceeds n times the row's mean magnitude, which is the cheapest measure for short rows.
+Wire root_mean_square(Wire x, const Dims& axes, double epsilon) {
+  if (!square_may_overflow(x)) return unary("Sqrt", reduce("ReduceMean", x * x, axes, true) + epsilon);
+  const Expr count = count_along(x, axes);
+  const bool is_short = count.is_number() && count.number() <= 8192;
+  const double headroom =
+      is_short ? std::max(std::ceil(static_cast<double>(count.number()) / largest_squared), 1.0) : 1;
+  const double root = std::sqrt(epsilon);
+  const Wire typical = reduce(is_short ? "ReduceMean" : "ReduceMax", unary("Abs", x), axes, true);
+  const Wire measure = typical + std::max(root, smallest_normal_half);
+  const Wire scaled = promise(x * (1 / headroom) / measure, {-largest_squared, largest_squared});
+  const Wire slack = promise(root / headroom / measure, {0, 1});
+  return unary("Sqrt", reduce("ReduceMean", scaled * scaled, axes, true) + slack * slack) * headroom * measure;
 }
 
 }  // namespace onnxfit

@@ -14,7 +14,6 @@ Wire reals(Wire like, Dims dims, const std::vector<double>& values);
 Wire size_like(Wire like, const Expr& size);
 
 /// `x * factor` and `x + bias`, or `x` itself where they are left out or change nothing.
-Wire times(Wire x, double factor);
 Wire times(Wire x, Wire factor);
 Wire plus(Wire x, Wire bias);
 /// A vector along axis 1 of `like`. One that is left out stays so.
@@ -27,17 +26,16 @@ Wire split_heads(Wire x, int64_t heads);
 Wire merge_heads(Wire x);
 
 inline bool flag(const Node& node, std::string_view name) { return node.attr<int64_t>(name, 0) != 0; }
+/// Declines with no reason: the node is simply not of the form that the rule is for.
+inline void only_if(bool condition) { require(condition, ""); }
 inline void require_floats(Wire x) { require(is_float(x.type()), "needs floats"); }
 
 /// Whether `x * x` may overflow on the device.
 bool square_may_overflow(Wire x);
 
-struct Normalized {
-  Wire values;
-  /// What `x` was multiplied by. Only if asked for.
-  Wire factor;
-};
-/// x / sqrt(mean(x * x) + epsilon), with the mean over `axes`. No step overflows on a device that computes in FP16.
-Normalized by_root_mean_square(Wire x, const Dims& axes, double epsilon, bool with_factor = false);
+/// sqrt(mean(x * x) + epsilon), with the mean over `axes`, which are kept. No step overflows on an FP16 device.
+Wire root_mean_square(Wire x, const Dims& axes, double epsilon);
+/// The number of elements along those axes.
+Expr count_along(Wire x, const Dims& axes);
 
 }  // namespace onnxfit

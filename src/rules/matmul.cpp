@@ -12,7 +12,7 @@ constexpr int64_t most_spread_elements = int64_t{1} << 24;
 
 std::array<Wire, 2> matrices(Builder& b) {
   const auto operands = b.inputs<2>();
-  require(operands[0].rank() >= 2 && operands[1].rank() >= 2, "has a vector for an operand");
+  only_if(operands[0].rank() >= 2 && operands[1].rank() >= 2);
   return operands;
 }
 
@@ -31,7 +31,7 @@ Wire as_stack(Wire x) {
 
 Wires matmul_of_matrices(const Node&, Builder& b) {
   const auto [left, right] = b.inputs<2>();
-  require(left.rank() == 1 || right.rank() == 1, "has no vector for an operand");
+  only_if(left.rank() == 1 || right.rank() == 1);
   return {as_result(
       matmul(left.rank() == 1 ? unsqueeze(left, {0}) : left, right.rank() == 1 ? unsqueeze(right, {1}) : right))};
 }
@@ -39,7 +39,7 @@ Wires matmul_of_matrices(const Node&, Builder& b) {
 Wires matmul_of_rows(const Node&, Builder& b) {
   const auto [left, right] = matrices(b);
   require(is_one_matrix(right), "needs one matrix on the right");
-  require(left.rank() > 2 || right.rank() > 2, "has rank 2 already");
+  only_if(left.rank() > 2 || right.rank() > 2);
   return {as_result(matmul(as_rows(left), as_rows(right)))};
 }
 
@@ -48,7 +48,7 @@ Wires matmul_of_stacks(const Node&, Builder& b) {
   const auto [left, right] = matrices(b);
   const Wire first = with_rank(as_stack(left), rank);
   const Wire second = with_rank(as_stack(right), rank);
-  require(first.shape() != left.shape() || second.shape() != right.shape(), "has that form already");
+  only_if(first.shape() != left.shape() || second.shape() != right.shape());
   return {as_result(matmul(first, second))};
 }
 
@@ -118,7 +118,7 @@ Wires matmul_as_sum_of_products(const Node&, Builder& b) {
 Wires matmul_in_halves(const Node&, Builder& b) {
   const auto [left, right] = matrices(b);
   const int64_t longest = std::max({left.dim(-2), left.dim(-1), right.dim(-1)});
-  require(longest > 2048, "is small already");
+  only_if(longest > 2048);
   const auto first = [&](Wire x, int64_t axis) { return slice(x, axis, 0, longest / 2); };
   const auto second = [&](Wire x, int64_t axis) { return slice(x, axis, longest / 2, longest); };
   if (longest == left.dim(-2)) return {concat({matmul(first(left, -2), right), matmul(second(left, -2), right)}, -2)};
@@ -139,8 +139,8 @@ GemmOperands plain_operands(const Node& node, Builder& b) {
   if (flag(node, "transA")) left = swap_last_axes(left);
   if (flag(node, "transB")) right = swap_last_axes(right);
   Wire& scaled = left.is_constant() ? left : right;
-  scaled = times(scaled, alpha);
-  return {left, right, bias && beta != 0 ? times(bias, beta) : Wire()};
+  scaled = scaled * alpha;
+  return {left, right, bias && beta != 0 ? bias * beta : Wire()};
 }
 
 Wires gemm_as_matmul(const Node& node, Builder& b) {
@@ -154,7 +154,7 @@ Wires gemm_as_dense_layer(const Node& node, Builder& b) {
   const Shape columns{right.size(1)};
   const bool is_plain = !flag(node, "transA") && flag(node, "transB") && node.attr<float>("alpha") == 1 &&
                         node.attr<float>("beta") == 1 && bias && bias.is_constant() && bias.shape() == columns;
-  require(!is_plain, "has that form already");
+  only_if(!is_plain);
   const bool fits = bias && bias.is_constant() && (bias.rank() < 2 || bias.size(0) == 1);
   const Wire inner_bias = fits ? expand(flatten(bias), columns) : b.full(left.type(), columns, 0);
   const Wire product = b.op("Gemm", {left, swap_last_axes(right), inner_bias}, {{"transB", 1}});

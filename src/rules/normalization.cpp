@@ -15,9 +15,16 @@ Wire widened(Wire x) {
   return is_narrow ? cast(x, Type::f32) : x;
 }
 
+/// x / deviation, which no element can exceed by more than the root of their number.
+Wire divided(Wire x, Wire deviation, const Dims& axes) {
+  const double bound = std::sqrt(static_cast<double>(count_along(x, axes).high())) * 1.01;
+  return promise(x / deviation, {-bound, bound});
+}
+
 Wire standardized(Wire x, const Dims& axes, double epsilon) {
   const Wire wide = widened(x);
-  return cast(by_root_mean_square(wide - reduce("ReduceMean", wide, axes, true), axes, epsilon).values, x.type());
+  const Wire centered = wide - reduce("ReduceMean", wide, axes, true);
+  return cast(divided(centered, root_mean_square(centered, axes, epsilon), axes), x.type());
 }
 
 /// Standardizes each of `rows` equal runs of elements, with InstanceNormalization.
@@ -47,9 +54,11 @@ Wires layer_norm_as_arithmetic(const Node& node, Builder& b) {
   const Dims axes = normalized_axes(node, x);
   const Wire wide = widened(x);
   const Wire mean = reduce("ReduceMean", wide, axes, true);
-  const auto [values, factor] = by_root_mean_square(wide - mean, axes, epsilon_of(node), node.is_used(2));
-  return {plus(times(cast(values, x.type()), scale), bias), node.is_used(1) ? cast(mean, b.result(1).type()) : Wire(),
-          factor ? cast(factor, b.result(2).type()) : Wire()};
+  const Wire centered = wide - mean;
+  const Wire deviation = root_mean_square(centered, axes, epsilon_of(node));
+  return {plus(times(cast(divided(centered, deviation, axes), x.type()), scale), bias),
+          node.is_used(1) ? cast(mean, b.result(1).type()) : Wire(),
+          node.is_used(2) ? cast(1 / deviation, b.result(2).type()) : Wire()};
 }
 
 // x[2,3,4] on axis 1 is 2 instances of 12 elements.
@@ -67,7 +76,7 @@ Wires layer_norm_on_last_axis(const Node& node, Builder& b) {
   require_no_statistics(node);
   const int64_t axis = normalized_axes(node, x).front();
   const auto is_plain = [](Wire operand) { return operand && operand.is_constant() && operand.rank() == 1; };
-  require(axis != x.rank() - 1 || !is_plain(scale) || !is_plain(bias), "has that form already");
+  only_if(axis != x.rank() - 1 || !is_plain(scale) || !is_plain(bias));
   Shape rows = axis == 0 ? Shape{1} : x.shape().part(0, axis);
   rows.push_back(x.shape().part(axis, x.rank()).count());
   return {plus(times(standardized_as_layer(x, rows, epsilon_of(node)), scale), bias)};
@@ -75,9 +84,10 @@ Wires layer_norm_on_last_axis(const Node& node, Builder& b) {
 
 Wires rms_norm_as_arithmetic(const Node& node, Builder& b) {
   const auto [x, scale] = b.inputs<2>();
-  const auto [values, factor] =
-      by_root_mean_square(widened(x), normalized_axes(node, x), epsilon_of(node), node.is_used(1));
-  return {times(cast(values, scale.type()), scale), factor};
+  const Dims axes = normalized_axes(node, x);
+  const Wire wide = widened(x);
+  const Wire deviation = root_mean_square(wide, axes, epsilon_of(node));
+  return {times(cast(divided(wide, deviation, axes), scale.type()), scale), 1 / deviation};
 }
 
 Wires group_norm_as_instance_norm(const Node& node, Builder& b) {
@@ -110,7 +120,7 @@ Wires instance_norm_as_layer_norm(const Node& node, Builder& b) {
 template <int64_t rank>
 Wires instance_norm_at_rank(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
-  require(x.rank() != rank, "has that rank already");
+  only_if(x.rank() != rank);
   Shape shape{x.size(0), x.size(1), x.shape().part(2, x.rank()).count()};
   shape.resize(rank, 1);
   return {reshape(b.repeat(node, {reshape(x, shape), scale, bias}).front(), x.shape())};
@@ -145,7 +155,7 @@ Wires lp_norm_as_arithmetic(const Node& node, Builder& b) {
   const Dims axes{node.attr<int64_t>("axis")};
   const Wire count = size_like(x, x.size(axes[0]));
   if (node.attr<int64_t>("p") == 2) {
-    return {by_root_mean_square(x, axes, least_epsilon(x)).values * (1 / unary("Sqrt", count))};
+    return {divided(x, root_mean_square(x, axes, least_epsilon(x)), axes) * (1 / unary("Sqrt", count))};
   }
   require(node.attr<int64_t>("p") == 1, "needs p of 1 or 2");
   // The mean cannot overflow where the sum might.

@@ -58,7 +58,7 @@ Wire corrected(const Node& node, Wire x, Wire averages) {
 
 Wires pool_with_explicit_pads(const Node& node, Builder& b) {
   const Wire x = b.input(0);
-  require(node.attr<std::string>("auto_pad") != "NOTSET" || flag(node, "ceil_mode"), "has explicit pads already");
+  only_if(node.attr<std::string>("auto_pad") != "NOTSET" || flag(node, "ceil_mode"));
   require_no_indices(node);
   const Window window = covering_window(node, x);
   const Dims counted = window_of(node, x).after;
@@ -74,7 +74,7 @@ Wires max_pool_after_padding(const Node& node, Builder& b) {
   Wire x = b.input(0);
   require_no_indices(node);
   const Window window = covering_window(node, x);
-  require(window.is_padded(), "has no padding");
+  only_if(window.is_padded());
   if (const double least = std::min(x.range().low, 0.0); least >= -largest_half) {
     return {pool_rounding_down(node, padded(x, window, least), window.unpadded())};
   }
@@ -92,7 +92,7 @@ Wires max_pool_after_padding(const Node& node, Builder& b) {
 Wires average_pool_after_padding(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const Window window = covering_window(node, x);
-  require(window.is_padded() || flag(node, "count_include_pad"), "has no padding");
+  only_if(window.is_padded() || flag(node, "count_include_pad"));
   return {corrected(node, x, b.op("AveragePool", {padded(x, window)}, window.unpadded().written_over({})))};
 }
 
@@ -125,7 +125,7 @@ Wires average_pool_axis_by_axis(const Node& node, Builder& b) {
 
 Wires pool_of_image(const Node& node, Builder& b) {
   const Wire x = b.input(0);
-  require(x.rank() == 3, "needs one spatial axis");
+  only_if(x.rank() == 3);
   const Attributes attributes = window_of(node, x).with_idle_axis(0).written_over(node.attributes);
   Wires results = b.op_with_outputs(node.is_used(1) ? 2 : 1, node.op, {unsqueeze(x, {2})}, attributes);
   for (Wire& result : results) result = squeeze(result, {2});
@@ -140,10 +140,10 @@ Wires pool_in_two_passes(const Node& node, Builder& b) {
   const Shape shape = b.result().shape();
   const Window first = window.part(0, 1).with_idle_axis(1);
   if (x.rank() == 4) {
-    require(window.kernel[0] > 1 && window.kernel[1] > 1, "has one pass already");
+    only_if(window.kernel[0] > 1 && window.kernel[1] > 1);
     return {pool(node, pool(node, x, window.part(1, 2).with_idle_axis(0)), first)};
   }
-  require(x.rank() > 4, "needs several spatial axes");
+  only_if(x.rank() > 4);
   const Wire planes = reshape(x, joined({shape[0], shape[1] * x.size(2)}, x.shape().part(3, x.rank())));
   const Wire lines = reshape(pool(node, planes, window.part(1, window.axes())),
                              {shape[0], shape[1], x.size(2), shape.part(3, x.rank()).count()});
@@ -155,8 +155,7 @@ Wires max_pool_of_max_pool(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   require_no_indices(node);
   const Window window = covering_window(node, x);
-  require(std::ranges::max(window.kernel) > 3 && std::ranges::max(window.dilations) == 1,
-          "needs a large, dense kernel");
+  only_if(std::ranges::max(window.kernel) > 3 && std::ranges::max(window.dilations) == 1);
   Window inner = window;
   Window outer = window;
   for (int64_t axis = 0; axis < window.axes(); ++axis) {
@@ -272,7 +271,7 @@ Wires global_pool_as_pool(const Node& node, Builder& b) {
 
 Wires global_pool_of_image(const Node& node, Builder& b) {
   const Wire x = b.input(0);
-  require(x.rank() != 4, "has rank 4 already");
+  only_if(x.rank() != 4);
   const Wire image = reshape(x, {x.size(0), x.size(1), 1, x.shape().part(2, x.rank()).count()});
   return {reshape(b.repeat(node, {image}).front(), b.result().shape())};
 }

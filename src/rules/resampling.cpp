@@ -230,7 +230,7 @@ Wires resize_in_common_form(const Node& node, Builder& b) {
 // Spells out `axes` and the aspect ratio, and gives a signal a height of 1. It needs no static size.
 Wires resize_of_image(const Node& node, Builder& b) {
   const auto [x, roi, scales] = b.inputs<3>();
-  require(x.rank() == 3 || node.attributes.has("axes"), "has that form already");
+  only_if(x.rank() == 3 || node.attributes.has("axes"));
   require(node.attr<std::string>("coordinate_transformation_mode") != "tf_crop_and_resize", "crops");
   require(scales || node.attr<std::string>("keep_aspect_ratio_policy") == "stretch", "keeps the aspect ratio");
   const Dims axes = resized_axes(node, x);

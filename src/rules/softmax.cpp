@@ -21,14 +21,14 @@ Wires flat_softmax_on_matrix(const Node& node, Builder& b) {
 Wires softmax_on_last_axis(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(node, x);
-  require(axis != x.rank() - 1, "is on the last axis already");
+  only_if(axis != x.rank() - 1);
   return {move_axis(along(node, move_axis(x, axis, -1), -1), -1, axis)};
 }
 
 Wires softmax_on_matrix(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(node, x);
-  require(x.rank() != 2 || axis != 1, "is on the rows of a matrix already");
+  only_if(x.rank() != 2 || axis != 1);
   const Wire moved = move_axis(x, axis, -1);
   const Wire matrix = reshape(moved, {moved.shape().part(0, x.rank() - 1).count(), x.size(axis)});
   return {move_axis(reshape(along(node, matrix, 1), moved.shape()), -1, axis)};
@@ -37,7 +37,7 @@ Wires softmax_on_matrix(const Node& node, Builder& b) {
 Wires softmax_on_channels(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(node, x);
-  require(x.rank() != 4 || axis != 1, "is on the channels of an image already");
+  only_if(x.rank() != 4 || axis != 1);
   const Shape image{x.shape().part(0, axis).count(), x.size(axis), x.shape().part(axis + 1, x.rank()).count(), 1};
   return {reshape(along(node, reshape(x, image), 1), x.shape())};
 }
