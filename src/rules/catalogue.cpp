@@ -40,6 +40,7 @@ Rules reduction_rules();
 Rules scatter_rules();
 Rules slicing_rules();
 Rules whole_number_rules();
+Rules appearance_rules();
 
 const Rules& operator_rules() {
   static const Rules all = [] {
@@ -72,6 +73,7 @@ const Rules& operator_rules() {
              scatter_rules,
              slicing_rules,
              whole_number_rules,
+             appearance_rules,
              recurrent_rules,
              quantization_rules,
              contrib_rules,

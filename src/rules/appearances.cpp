@@ -1,0 +1,52 @@
+// Rules that keep an operator and change only how it sits in the graph, for compilers that stumble over that.
+#include "rewrite/idioms.hpp"
+
+namespace onnxfit {
+namespace {
+
+// f(x)  ->  f(Identity(x)), where x is an input of the model
+Wires behind_identity(const Node& node, Builder& b) {
+  if (!node.subgraphs().empty() || node.is("Identity") || node.is_adapter) return {};
+  Wires operands = b.all_inputs();
+  const auto is_input = [](Wire x) { return x && x.value()->is_input() && x.fact().container == Container::tensor; };
+  const auto input = std::ranges::find_if(operands, is_input);
+  if (input == operands.end()) return {};
+  *input = b.op("Identity", {*input});
+  return b.repeat(node, operands);
+}
+
+// A state that nothing reads is tied to a result that something does:  Y  ->  Y + (Y_h - Y_h).
+// One step of Y has the shape of a state, so an unread Y is tied in through that.
+Wires recurrent_with_all_results(const Node& node, Builder& b) {
+  const size_t count = node.is("LSTM") ? 3 : 2;
+  const Dims positions = sequence(0, count);
+  const auto is_read = [&](int64_t position) { return node.is_used(position); };
+  if (std::ranges::all_of(positions, is_read) || !node.is_used() || node.attr<int64_t>("layout") != 0) return {};
+
+  b.assume(Assumption::finite_values);
+  Wires results = b.op_with_outputs(count, node.op, b.all_inputs(), node.attributes);
+  Wire& anchor = results[*std::ranges::find_if(positions, is_read)];
+  for (const int64_t position : positions) {
+    if (is_read(position)) continue;
+    const Wire state = position == 0 ? pick(results[0], 0, 0) : results[position];
+    anchor = anchor + b.op("Sub", {state, state});
+  }
+  results.resize(node.outputs().size());
+  return results;
+}
+
+}  // namespace
+
+Rules appearance_rules() {
+  using enum Exactness;
+  return {
+      {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
+      {"recurrent-with-all-results",
+       {"LSTM", "GRU", "RNN"},
+       conditional,
+       "the same layer with all of its results in use",
+       recurrent_with_all_results},
+  };
+}
+
+}  // namespace onnxfit
