@@ -58,6 +58,17 @@ TEST_F(Conditions, SizesAroundANode) {
   EXPECT_EQ(picks("op = 'MatMul', batch_broadcast = 'second'"), "e");
 }
 
+TEST_F(Conditions, AnEquationMatchesWhateverItsLetters) {
+  given(R"(g (float[3,3] x) => (a, b) {
+    a = Einsum<equation = "qk, kd->qd">(x, x)  b = Einsum<equation = "ij,kj->ik">(x, x) })");
+  EXPECT_EQ(picks("equation = 'ab,bc->ac'"), "a");
+}
+
+TEST_F(Conditions, ShapeDoesNotCountAsReading) {
+  given("g (float[3] x, float[3] y) => (a, b, c) { a = Shape(x)  b = Shape(y)  c = Relu(y) }");
+  EXPECT_EQ(picks("input0.unread = true"), "a");
+}
+
 TEST_F(Conditions, BranchShapes) {
   given(R"(g (bool c, float[1,3] x) => (a, b) {
     a = If<then_branch = t () => (p) { p = Relu(x) }, else_branch = e () => (q) { q = Neg(x) }>(c)

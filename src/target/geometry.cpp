@@ -1,6 +1,7 @@
 #include "target/geometry.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 namespace onnxfit {
 namespace {
@@ -40,6 +41,17 @@ std::optional<std::string_view> batch_broadcast_of(const Node& node) {
   if (!left || !right) return std::nullopt;
   if (is_repeated(*left, *right)) return is_repeated(*right, *left) ? "both" : "first";
   return is_repeated(*right, *left) ? "second" : "none";
+}
+
+std::string with_letters_in_order(std::string_view equation) {
+  std::string letters, renamed;
+  for (const char symbol : equation) {
+    if (symbol == ' ') continue;
+    const bool is_letter = std::isalpha(static_cast<unsigned char>(symbol)) != 0;
+    if (is_letter && !letters.contains(symbol)) letters += symbol;
+    renamed += is_letter ? static_cast<char>('a' + letters.find(symbol)) : symbol;
+  }
+  return renamed;
 }
 
 bool branches_differ_in_shape(const Node& node) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,9 @@ std::optional<std::vector<double>> scale_factors_of(const Node& node);
 
 /// Which operands of a MatMul are repeated along the batch: "none", "first", "second" or "both".
 std::optional<std::string_view> batch_broadcast_of(const Node& node);
+
+/// An Einsum equation without spaces, its letters renamed as they first appear: "bij, bjk->bik" is "abc,acd->abd".
+std::string with_letters_in_order(std::string_view equation);
 
 /// Whether the bodies of the node give some result in different ranks, or in sizes that cannot be equal.
 bool branches_differ_in_shape(const Node& node);

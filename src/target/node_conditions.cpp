@@ -185,6 +185,11 @@ Seen batch_broadcast(const SpelledNode& node, Match&) {
   return kind ? one(*kind) : Seen();
 }
 
+Seen equation(const SpelledNode& node, Match&) {
+  const auto* written = std::get_if<std::string>(node.node.attributes.find("equation"));
+  return written ? one(with_letters_in_order(*written)) : Seen();
+}
+
 bool resizes_other_axes(const SpelledNode& node, Match&) {
   const Dims own = axes_of(node.node).value_or(Dims{});
   return std::ranges::any_of(resized_axes(node.node).value_or(Dims{}),
@@ -223,6 +228,7 @@ const std::vector<Key<SpelledNode>>& node_keys() {
       {"mixed_ranks", inputs_differ_in<&Fact::rank>},
       {"mixed_output_shapes", outputs_differ},
       {"broadcast", broadcast_is},
+      {"equation", equation},
       {"batch_broadcast", batch_broadcast},
       {"mixed_branch_shapes", [](N n, Match&) { return branches_differ_in_shape(n.node); }},
       {"axes", along_axes<from_front>},

@@ -45,6 +45,11 @@ bool feeds_shape(const Value& value, Match& match) {
   return value.producer() == match.subject || !(match.subject->is("Shape") || match.subject->is("Size"));
 }
 
+bool is_unread(const Value& value, Match&) {
+  const auto reads_only_sizes = [](const Use& use) { return use.node->is("Shape") || use.node->is("Size"); };
+  return value.graph() != nullptr && std::ranges::all_of(value.uses(), reads_only_sizes);
+}
+
 const std::vector<Key<Value>>& tensor_keys() {
   static const std::vector<Key<Value>> keys = {
       {"type", parse_type_condition},
@@ -61,6 +66,7 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
       {"graph_output", [](const Value& v, Match& m) { return is_model_output(v, m.setting); }},
       {"uses", [](const Value& v, Match& m) { return count(std::ssize(readers_of(v, m.setting))); }},
+      {"unread", is_unread},
       {"may_be_negative", [](const Value& v, Match&) { return v.fact.range().low < 0; }},
       {"whole", [](const Value& v, Match&) { return v.fact.range().whole; }},
       {"magnitude", [](const Value& v, Match&) { return one(v.fact.range().magnitude()); }},
