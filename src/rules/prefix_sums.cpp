@@ -71,6 +71,7 @@ Wires cumsum_by_matmul(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(b), size = x.dim(axis);
   const Type type = is_float(x.type()) ? x.type() : Type::f32;
+  require(type == x.type() || holds_exactly(b, type, sums_of(x, size)), "its sums do not fit the device's floats");
   assume_finite(x);
   const Wire ones = triangle(node, b, type, size), numbers = carry(x, type);
   const Shape rows{x.shape().with(axis, 1).count(), size};

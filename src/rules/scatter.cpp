@@ -78,6 +78,7 @@ Wires scatter_nd_by_matmul(const Node& node, Builder& b) {
   const Type type = is_float(matrix.type()) ? matrix.type() : Type::f32;
   const int64_t rows = matrix.dim(0), count = updates.dim(0);
   const Range range = op.empty() ? matrix.range().join(updates.range()) : b.result().range();
+  require(type == matrix.type() || holds_exactly(b, type, range), "its results do not fit the device's floats");
   assume_finite(b.input(2));
   const Wire positions = unsqueeze(positions_in(indices, rows), {0});
   Wire hits = as_number(matches_along(positions, 0, rows), type), kept = carry(matrix, type);

@@ -1,0 +1,35 @@
+// For tests of operators that have several rules.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "rules/catalogue.hpp"
+#include "support/text.hpp"
+#include "testing/testing.hpp"
+
+namespace onnxfit::test {
+
+inline const Latitude on_half_floats{.half_floats = true};
+
+/// Each of the rules, named with spaces between, fires on the model and keeps its results.
+inline void expect_rules(std::string_view names, const std::string& text, const std::vector<NamedTensors>& samples = {},
+                         const Latitude& latitude = {}) {
+  for (const std::string_view name : split_at(names, ' ')) {
+    EXPECT_TRUE(holds(rule_named(name), text, samples, latitude)) << name;
+  }
+}
+
+inline Tensor floats(const std::vector<double>& values) {
+  return Tensor::from_doubles(Type::f32, {std::ssize(values)}, values);
+}
+
+inline Tensor int32s(const Dims& values) { return Tensor::from_ints(Type::i32, {std::ssize(values)}, values); }
+
+/// Floats that all differ, so that a misplaced one shows.
+inline Tensor distinct(const Dims& dims, int64_t first = 1) {
+  return Tensor::from_ints(Type::f32, dims, sequence(first, first + element_count(dims)));
+}
+
+}  // namespace onnxfit::test
