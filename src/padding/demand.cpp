@@ -45,9 +45,9 @@ class Demand {
   }
 
   /// Sizes may be read, as long as cutting the rows leaves what is made of them unchanged: min(len(keep), 300).
-  bool hides_length(const Expr& length) const {
+  bool hides_lengths() const {
     const auto cut = [&](const Expr& symbol) {
-      return symbol == length ? std::optional(min(length, rows)) : std::nullopt;
+      return std::ranges::contains(lengths_, symbol) ? std::optional(min(symbol, rows)) : std::nullopt;
     };
     std::unordered_set<const Value*> seen;
     for (std::vector<const Value*> pending = sizes_; !pending.empty();) {
@@ -55,20 +55,11 @@ class Demand {
       pending.pop_back();
       if (!seen.insert(value).second || value->is_constant()) continue;
       const auto& contents = value->fact.contents;
-      if (!contents ||
-          std::ranges::none_of(*contents, [&](const Expr& size) { return size.depends_on(Source::data); })) {
-        if (contents) continue;
-        return false;
-      }
-      const auto is_about_length = [&](const Expr& size) {
-        return std::ranges::all_of(
-            size.symbols(), [&](const Expr& symbol) { return symbol == length || !symbol.depends_on(Source::data); });
-      };
-      if (!std::ranges::all_of(*contents, is_about_length)) return false;
+      if (!contents) return false;
       if (std::ranges::all_of(*contents, [&](const Expr& size) { return size.substitute(cut) == size; })) continue;
       for (const Use& use : value->uses()) {
         if (use.node->is_terminator()) return false;
-        std::ranges::copy(use.node->outputs(), std::back_inserter(pending));
+        pending.append_range(use.node->outputs());
       }
     }
     return true;
@@ -85,7 +76,8 @@ class Demand {
     }
     if (user.is("Shape")) {
       sizes_.push_back(user.output());
-      return true;
+      lengths_.push_back((*value.fact.shape)[axis]);
+      return outermost(lengths_.back()).kind == Outermost::Kind::symbol;
     }
     if (const auto end = user.is("Slice") && use.position == 0 ? slice_end(user, axis) : std::nullopt) {
       if (*end > Range::of(Type::i32).high) return follow(*user.output(), axis) && is_whole(user, axis);
@@ -116,6 +108,7 @@ class Demand {
 
   std::set<std::pair<const Value*, int64_t>> seen_;
   std::vector<const Value*> sizes_;
+  std::vector<Expr> lengths_;
 };
 
 }  // namespace
@@ -123,7 +116,7 @@ class Demand {
 std::optional<int64_t> rows_demanded(const Value& value, int64_t axis) {
   Demand demand;
   if (!demand.follow(value, axis) || demand.rows == 0) return std::nullopt;
-  return demand.hides_length((*value.fact.shape)[axis]) ? std::optional(demand.rows) : std::nullopt;
+  return demand.hides_lengths() ? std::optional(demand.rows) : std::nullopt;
 }
 
 }  // namespace onnxfit

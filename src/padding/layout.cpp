@@ -1,7 +1,5 @@
 #include "padding/layout.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace onnxfit {
@@ -33,7 +31,7 @@ const Layout* Layouts::prefix(const Expr& size, Wire count, const Expr& rows) {
   return add({.size = size, .rows = rows, .most = rows, .is_prefix = true, .mask = {}, .count = count});
 }
 
-const Layout* Layouts::counted(const Expr& size, Wire count, std::optional<Expr> most, std::string_view what) {
+const Layout* Layouts::counted(const Expr& size, Wire count, std::optional<Expr> most) {
   if (can_compute(size) && bound_of(size)) return compacted(of(size));
   const auto tighten = [&](const Expr& bound) { most = most ? min(*most, bound) : bound; };
   if (const auto bound = bound_of(size)) tighten(*bound);
@@ -41,7 +39,7 @@ const Layout* Layouts::counted(const Expr& size, Wire count, std::optional<Expr>
   if (most && most->is_number() && most->number() > most_rows_worth_keeping) most.reset();
   count = reshape(count, {1});
   if (max_rows_ && (!most || most->high() > *max_rows_)) return cut(size, count);
-  require(most.has_value(), fmt::format("gives '{}' a length that nothing bounds; give one with --max-rows N", what));
+  require(most.has_value(), "nothing bounds its length; give a bound with --max-rows N");
   return prefix(size, clamped_index(count, *most + 1), *most);
 }
 

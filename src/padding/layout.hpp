@@ -40,8 +40,8 @@ class Layouts {
 
   const Layout* masked(const Expr& size, Wire mask, const Expr& most, bool is_prefix = false);
   const Layout* prefix(const Expr& size, Wire count, const Expr& rows);
-  /// A prefix of `count` rows, at most `most` if that is given. Declines if nothing bounds it; `what` names it then.
-  const Layout* counted(const Expr& size, Wire count, std::optional<Expr> most, std::string_view what);
+  /// A prefix of `count` rows, at most `most` if that is given. Declines if nothing bounds it.
+  const Layout* counted(const Expr& size, Wire count, std::optional<Expr> most);
   /// The same rows as a prefix.
   const Layout* compacted(const Layout* layout);
   /// Cut to `max_rows`, which overflows() then watches.

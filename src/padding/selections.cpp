@@ -151,8 +151,7 @@ Paddeds top_k(const Node& node, Paddeds in, Translator& t) {
   Padded& x = in[0];
   const Wire keys = with_losers(x, axis, node.attr<int64_t>("largest") != 0, false, t);
   const Expr size = known_element(node, 1, in[1], 0).value_or(result_size(node, axis));
-  const Layout* kept =
-      t.layouts.is_dynamic(size) ? t.layouts.counted(size, in[1].data, x.most(axis), node.label()) : nullptr;
+  const Layout* kept = t.layouts.is_dynamic(size) ? t.layouts.counted(size, in[1].data, x.most(axis)) : nullptr;
   const Expr rows = kept ? kept->rows : size;
   const Attributes attributes = kept ? node.attributes.with({{"sorted", int64_t{1}}}) : node.attributes;
   const Wires best = t.b.op_with_outputs(2, "TopK", {keys, t.b.sizes({min(rows, keys.size(axis))})}, attributes);

@@ -90,10 +90,9 @@ struct Extent {
 Extent extent_of(const Node& node, const Paddeds& in, size_t position, int64_t element, const Expr& size,
                  Translator& t) {
   const Expr known = known_element(node, position, in[position], element).value_or(size);
-  const Layout* layout =
-      t.layouts.can_compute(known)
-          ? t.layouts.of(known)
-          : t.layouts.counted(size, slice(in[position].data, 0, element, element + 1), std::nullopt, node.label());
+  const Layout* layout = t.layouts.can_compute(known)
+                             ? t.layouts.of(known)
+                             : t.layouts.counted(size, slice(in[position].data, 0, element, element + 1), std::nullopt);
   return {layout, layout ? layout->rows : known};
 }
 
@@ -144,11 +143,11 @@ Paddeds range(const Node& node, Paddeds in, Translator& t) {
   if (t.layouts.can_compute(size)) {
     layout = t.layouts.of(size);
   } else if (is_float(start.type())) {
-    layout = t.layouts.counted(size, unary("Ceil", (limit - start) / delta), std::nullopt, node.label());
+    layout = t.layouts.counted(size, unary("Ceil", (limit - start) / delta), std::nullopt);
   } else {
     const double step = delta.number(), length = std::abs(step);
     const Wire span = step > 0 ? limit - start : start - limit;
-    layout = t.layouts.counted(size, (span + (length - 1)) / length, std::nullopt, node.label());
+    layout = t.layouts.counted(size, (span + (length - 1)) / length, std::nullopt);
   }
   const Padded steps = t.counting(layout, layout ? layout->rows : size, Type::i64);
   const bool counts = start.is_constant() && delta.is_constant() && start.number() == 0 && delta.number() == 1;

@@ -64,7 +64,7 @@ struct Cut {
   std::optional<int64_t> span;
 };
 
-Padded sliced(const Padded& x, const Cut& cut, std::string_view what, Translator& t) {
+Padded sliced(const Padded& x, const Cut& cut, Translator& t) {
   const int64_t axis = cut.axis, stride = std::abs(cut.step);
   const Layout* from = x.layout(axis);
   const auto start = cut.start.number(), end = cut.end.number();
@@ -86,7 +86,7 @@ Padded sliced(const Padded& x, const Cut& cut, std::string_view what, Translator
   if (t.layouts.is_dynamic(cut.size) || cut.size.depends_on(Source::analysis)) {
     Wire count = cut.step > 0 ? last - first : first - last;
     if (stride > 1) count = (count + static_cast<double>(stride - 1)) / static_cast<double>(stride);
-    to = t.layouts.counted(cut.size, count, ceil_div(span, stride), what);
+    to = t.layouts.counted(cut.size, count, ceil_div(span, stride));
   }
   const Expr rows = to ? to->rows : cut.size;
   const auto cut_rows = [&](Wire values) {
@@ -125,7 +125,7 @@ Paddeds slicing(const Node& node, Paddeds in, Translator& t) {
           x.layouts);
     } else {
       const auto span = step > 0 ? window_length(node) : std::nullopt;
-      x = sliced(x, {axis, start, end, step, result_size(node, axis), span}, node.label(), t);
+      x = sliced(x, {axis, start, end, step, result_size(node, axis), span}, t);
     }
   }
   return {x};
@@ -141,7 +141,7 @@ Paddeds split(const Node& node, Paddeds in, Translator& t) {
     const Bound length = in.size() > 1 ? bound_of(node, in, 1, static_cast<int64_t>(i), t) : bound_of(size, t);
     const Bound end = start.known && length.known ? bound_of(*start.known + *length.known, t)
                                                   : Bound{std::nullopt, start.value + length.value};
-    parts.push_back(sliced(in[0], {axis, start, end, 1, size, std::nullopt}, node.label(), t));
+    parts.push_back(sliced(in[0], {axis, start, end, 1, size, std::nullopt}, t));
     start = end;
   }
   return parts;
@@ -187,8 +187,7 @@ Padded padded_along(const Padded& x, int64_t axis, const Bound& before, const Bo
   const Wire length = t.layouts.count(packed.layout(axis), packed.data.size(axis));
   const Expr size = result_size(node, axis);
   const bool is_dynamic = t.layouts.is_dynamic(size) || size.depends_on(Source::analysis);
-  const Layout* to =
-      is_dynamic ? t.layouts.counted(size, before.value + length + after.value, std::nullopt, node.label()) : nullptr;
+  const Layout* to = is_dynamic ? t.layouts.counted(size, before.value + length + after.value, std::nullopt) : nullptr;
   const Expr rows = to ? to->rows : size;
   const auto read = [&](Wire positions) {
     return gather(packed.data, clamped_index(positions, packed.data.size(axis)), axis);
