@@ -28,8 +28,8 @@ bool is_left_out(const Value& output) {
 
 class ModelWriter {
  public:
-  ModelWriter(const Model& model, bool declare_all_shapes, DataFile* data)
-      : model_(model), declare_all_shapes_(declare_all_shapes), data_(data), names_(model) {}
+  ModelWriter(const Model& model, const SaveOptions& options, DataFile* data)
+      : model_(model), options_(options), data_(data), names_(model) {}
 
   Message write() {
     Message out;
@@ -125,7 +125,8 @@ class ModelWriter {
   }
 
   void write_node(const Node& node, Frame& frame) {
-    const auto spelling = spell(node, model_.opset);
+    const bool keeps_spelling = options_.as_written && node.origin != nullptr && node.made_by.empty();
+    const auto spelling = keeps_spelling ? as_written(node, model_.opset) : spell(node, model_.opset);
     if (!spelling) {
       throw Error(fmt::format("node {} cannot be saved at opset {}: {}", in_quotes(node.label()), model_.opset,
                               printable(spelling.error())),
@@ -162,13 +163,13 @@ class ModelWriter {
 
   /// A reader cannot infer what an operator that it does not know gives.
   void declare(const Value& value, Frame& frame) {
-    if (!declare_all_shapes_ && value.producer()->domain.empty()) return;
+    if (!options_.declare_all_shapes && value.producer()->domain.empty()) return;
     if (value.fact.type == Type::unknown || value.is_output()) return;
     frame.declarations.message(graph::value_info, value_message(names_.of(value), value.fact));
   }
 
   const Model& model_;
-  bool declare_all_shapes_;
+  SaveOptions options_;
   DataFile* data_;
   SavedNames names_;
   std::vector<Frame*> frames_;
@@ -179,8 +180,8 @@ class ModelWriter {
 
 }  // namespace
 
-Message model_message(const Model& model, bool declare_all_shapes, DataFile* data) {
-  return ModelWriter(model, declare_all_shapes, data).write();
+Message model_message(const Model& model, const SaveOptions& options, DataFile* data) {
+  return ModelWriter(model, options, data).write();
 }
 
 }  // namespace onnxfit::proto

@@ -25,6 +25,8 @@ struct SaveOptions {
   bool external_data = false;
   /// Declares the shape of every tensor, for viewers. Otherwise only those that a reader could not infer.
   bool declare_all_shapes = false;
+  /// Spells each node that no rewrite has touched as its file did, quirks and all. The opset must still be the file's.
+  bool as_written = false;
 };
 
 /// Writes each node as spell(node, model.opset), gives every node and tensor a unique name, and declares the inferred

@@ -39,7 +39,7 @@ void keep_weights_of_source(const Model& model, const Path& path, const Path& wr
 void save_with_data_file(const Model& model, const Path& path, const SaveOptions& options) {
   const Path data_path = Path(path) += ".data";
   proto::DataFile data(data_path.filename().string());
-  const wire::Message message = proto::model_message(model, options.declare_all_shapes, &data);
+  const wire::Message message = proto::model_message(model, options, &data);
   if (message.size() > largest_message) {
     throw Error(fmt::format("{} would pass 2 GB even without its weights", printable(path.string())),
                 "export the model in parts");
@@ -60,7 +60,7 @@ void save_with_data_file(const Model& model, const Path& path, const SaveOptions
 void save_model(const Model& model, const Path& path, const SaveOptions& options) {
   keep_weights_of_source(model, path, path);
   if (!options.external_data) {
-    const wire::Message message = proto::model_message(model, options.declare_all_shapes, nullptr);
+    const wire::Message message = proto::model_message(model, options, nullptr);
     if (message.size() <= largest_message) {
       AtomicFile file(path);
       stream_to(file, message);
@@ -70,7 +70,7 @@ void save_model(const Model& model, const Path& path, const SaveOptions& options
   save_with_data_file(model, path, options);
 }
 
-std::string encode_model(const Model& model) { return proto::model_message(model, false, nullptr).flattened(); }
+std::string encode_model(const Model& model) { return proto::model_message(model, {}, nullptr).flattened(); }
 
 int lowest_ir_version(const Model& model) {
   // The first opset of each IR version from 5 on.

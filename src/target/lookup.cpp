@@ -36,6 +36,8 @@ Target read_target(std::string_view toml, const Path& path, int depth) {
   base.name = path.extension() == extension ? path.stem().string() : path.filename().string();
   base.description.clear();
   base.aliases.clear();
+  // A built-in target that extends another is another product.
+  if (std::ranges::contains(embedded_files(), toml, &EmbeddedFile::text)) base.compiler.clear();
   return overlay(std::move(base), file);
 }
 

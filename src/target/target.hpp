@@ -52,6 +52,8 @@ struct Constraints;  // target/constraints.hpp
 struct Target {
   std::string name, description;
   std::vector<std::string> aliases;
+  /// The real compiler that `targets install` gets for it. Empty if there is none.
+  std::string compiler;
   /// Set when the name asked for had no file and this is the nearest.
   std::string warning;
 

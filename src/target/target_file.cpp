@@ -223,6 +223,7 @@ Target overlay(Target base, const Entry& file) {
   top.get("name", base.name);
   top.get("description", base.description);
   top.get("aliases", base.aliases);
+  top.get("compiler", base.compiler);
   Evidence usual_evidence = Evidence::documented;
   top.get("evidence", usual_evidence);
   if (file.find("evidence")) limits->evidence = usual_evidence;

@@ -10,11 +10,7 @@ namespace {
 
 std::vector<Node*> random_nodes(const Model& model) {
   std::vector<Node*> nodes = model.graph->all_nodes();
-  std::erase_if(nodes, [](const Node* node) {
-    const bool may_drop = node->is("Dropout") && node->input(2) != nullptr;
-    return !(may_drop || node->is("Bernoulli") || node->is("Multinomial") ||
-             (node->domain.empty() && node->op.starts_with("Random")));
-  });
+  std::erase_if(nodes, [](const Node* node) { return !draws_random_numbers(*node); });
   return nodes;
 }
 
@@ -82,6 +78,12 @@ void emulate_half(Graph& graph, const std::unordered_set<const Value*>& sizes) {
 }
 
 }  // namespace
+
+bool draws_random_numbers(const Node& node) {
+  const bool may_drop = node.is("Dropout") && node.input(2) != nullptr;
+  return may_drop || node.is("Bernoulli") || node.is("Multinomial") ||
+         (node.domain.empty() && node.op.starts_with("Random"));
+}
 
 bool seed_alike(Model& original, Model& candidate) {
   const std::vector<Node*> ours = random_nodes(original), theirs = random_nodes(candidate);

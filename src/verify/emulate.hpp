@@ -5,6 +5,8 @@
 
 namespace onnxfit {
 
+bool draws_random_numbers(const Node& node);
+
 /// Gives each random operator without a seed one, the same in both models where its result has the same name or,
 /// failing that, the same place among the others. False if neither has a random operator.
 bool seed_alike(Model& original, Model& candidate);

@@ -46,7 +46,7 @@ TEST(Inputs, AreValidForWhatReadsThem) {
 TEST(Inputs, ReachEveryRowOfATable) {
   std::set<int64_t> seen;
   for_styles(
-      "g (float[7] x, int64[20] i) => (float[20] y, int64[20] j) { y = Gather(x, i) j = Identity(i) }",
+      "g (float[7] x, int64[99] i) => (float[99] y, int64[99] j) { y = Gather(x, i) j = Identity(i) }",
       [&](const NamedTensors& outputs) { std::ranges::copy(outputs.at("j").ints(), std::inserter(seen, seen.end())); });
   EXPECT_EQ(Dims(seen.begin(), seen.end()), sequence(-7, 7));
 }

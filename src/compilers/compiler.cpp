@@ -1,0 +1,128 @@
+#include "compilers/compiler.hpp"
+
+#include <fmt/format.h>
+
+#include "compilers/drivers.hpp"
+#include "onnx_io/onnx_io.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+#include "verify/compare.hpp"
+#include "verify/emulate.hpp"
+#include "verify/interface.hpp"
+
+namespace onnxfit {
+namespace {
+
+using Verdict = Confirmation::Verdict;
+
+/// Another runtime has other kernels throughout, where a rewrite changes a few nodes.
+constexpr double runtime_slack = 10;
+
+/// Inputs for a model, with ONNX Runtime's results where it has any.
+struct Trials {
+  std::vector<NamedTensors> inputs, expected;
+};
+
+Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOptions& options) {
+  Trials trials;
+  for (const NamedTensors& sample : options.samples) {
+    if (const auto adapted = adapt_inputs(sample, model.inputs)) trials.inputs.push_back(*adapted);
+  }
+  const auto may_shape_the_engine = [](const Port& port) {
+    return !port.declared.is_static() || !is_float(port.declared.type);
+  };
+  if (!compiler.runs_models() && !(compiler.reads_inputs() && std::ranges::any_of(model.inputs, may_shape_the_engine)))
+    return {};
+  try {
+    const Session session = Session::open(model.path);
+    if (trials.inputs.empty()) {
+      trials.inputs =
+          accepted_inputs(model, session, options.shapes, compiler.runs_models() ? options.generated_sets : 1);
+    }
+    const bool is_random =
+        std::ranges::any_of(model.graph->all_nodes(), [](const Node* node) { return draws_random_numbers(*node); });
+    for (const NamedTensors& inputs : trials.inputs) {
+      if (compiler.runs_models() && !is_random) trials.expected.push_back(session.run(inputs));
+    }
+  } catch (const ReferenceError&) {
+    trials.expected.clear();
+  }
+  if (trials.inputs.empty() && !compiler.runs_models()) {
+    trials.inputs = {InputGenerator(model, size_choices(model, options.shapes)[0]).draw(styles()[0], 0)};
+  }
+  return trials;
+}
+
+/// Rounding may tip a threshold on one input. A fault in the compiler shows on most.
+void compare_results(const Trials& trials, const std::vector<NamedTensors>& outputs, Confirmation& confirmation) {
+  if (outputs.size() != trials.expected.size()) return;
+  std::vector<NamedComparison> mismatches;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const NamedComparison result = compare(trials.expected[i], outputs[i], runtime_slack);
+    if (!result.agrees()) mismatches.push_back(result);
+  }
+  confirmation.input_sets = static_cast<int>(outputs.size() - mismatches.size());
+  if (2 * mismatches.size() <= outputs.size()) return;
+  confirmation.input_sets = static_cast<int>(outputs.size());
+  confirmation.verdict = Verdict::miscomputed;
+  confirmation.message = fmt::format("output '{}' {}", mismatches[0].name, mismatches[0].difference);
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::string_view names[] = {"accepted", "refused", "fallback", "miscomputed", "crashed", "stalled"};
+  return names[static_cast<size_t>(verdict)];
+}
+
+std::unique_ptr<Compiler> find_compiler(const Target& target, const CompilerChoice& choice) {
+  constexpr std::string_view any_command = "give --compiler a command, with {} for the model's path";
+  const Seconds limit(choice.seconds);
+  if (choice.compiler.contains("{}")) return command_compiler(choice.compiler, limit);
+  const Recipe* recipe = recipe_named(target.compiler);
+  if (recipe == nullptr) {
+    throw Error(target.compiler.empty()
+                    ? fmt::format("onnxfit has no compiler of its own for {}", target.name)
+                    : fmt::format("{} names an unknown compiler, '{}'", target.name, target.compiler),
+                std::string(any_command));
+  }
+  if (choice.compiler.empty()) {
+    if (is_installed(*recipe)) return python_compiler(*recipe, prefix_of(*recipe) / "bin/python", limit);
+    throw Error(fmt::format("the compiler for {} is not installed", target.name),
+                fmt::format("run `onnxfit targets install {}` (about {} MB), or point --compiler at one that you have",
+                            recipe->name, recipe->megabytes));
+  }
+  std::error_code unreadable;
+  const Path given = choice.compiler, python = is_directory(given, unreadable) ? given / "bin/python" : given;
+  if (!python.filename().string().starts_with("python") || (python.has_parent_path() && !exists(python, unreadable))) {
+    throw Error(fmt::format("--compiler {} is no Python and no environment with one", shell_word(choice.compiler)),
+                std::string(any_command));
+  }
+  return python_compiler(*recipe, python, limit);
+}
+
+Confirmation confirm(Compiler& compiler, const Path& path, const ConfirmOptions& options) {
+  const Model model = load_model(path);
+  const Trials trials = trials_for(model, compiler, options);
+  CompileJob job{.model = absolute(path), .inputs = trials.inputs};
+  for (const Port& port : model.outputs) job.outputs.push_back(port.name);
+  const TemporaryFolder folder;
+  if (!options.compiled.empty() && !compiler.extension().empty())
+    job.compiled = folder / ("model" + compiler.extension());
+
+  const auto start = std::chrono::steady_clock::now();
+  auto [confirmation, outputs] = compiler.compile(job);
+  confirmation.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
+  confirmation.compiler = compiler.name();
+  if (confirmation.accepted()) compare_results(trials, outputs, confirmation);
+  if (confirmation.input_sets == 0) confirmation.stand_in.clear();
+  if (confirmation.accepted() && !job.compiled.empty() && is_regular_file(job.compiled)) {
+    AtomicFile kept(options.compiled);
+    kept.write(MappedFile::open(job.compiled)->bytes());
+    kept.commit();
+    confirmation.compiled = options.compiled;
+  }
+  return confirmation;
+}
+
+}  // namespace onnxfit

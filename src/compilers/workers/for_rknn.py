@@ -1,0 +1,36 @@
+"""Rockchip's toolkit. It succeeds whatever it leaves to the CPU, so the verdict is read from its table of layers."""
+
+from __future__ import annotations
+
+import re
+
+from job import FallbackError, Job
+from rknn.api import RKNN
+
+# These only move data, and the runtime does that on the CPU in any model.
+FREE_ON_CPU = {"InputOperator", "OutputOperator", "Reshape", "Transpose"}
+LAYER = re.compile(r"\] \d+ +(?P<op>\w+) +\w+ +(?P<place>CPU|NPU|GPU) ")
+
+
+def build(job: Job) -> None:
+    toolkit = RKNN(verbose=True)
+    toolkit.config(target_platform="rk3588")
+    if toolkit.load_onnx(job.model) != 0 or toolkit.build(do_quantization=False) != 0:
+        raise RuntimeError(
+            "; ".join(re.findall(r"(?m)^\W*E (.*)", job.log()))
+            or "the toolkit does not build it"
+        )
+    # Such a model builds, and then fails on the board.
+    too_large = re.search(r"REGTASK: .*exceeds the limit.*", job.log())
+    if too_large:
+        raise RuntimeError(too_large[0])
+    layers = list(LAYER.finditer(job.log()))
+    if not layers:
+        raise RuntimeError("the toolkit built no layers")
+    elsewhere = sorted(
+        {layer["op"] for layer in layers if layer["place"] != "NPU"} - FREE_ON_CPU
+    )
+    if elsewhere:
+        raise FallbackError(f"placed on the CPU: {', '.join(elsewhere)}")
+    if job.compiled:
+        toolkit.export_rknn(job.compiled)

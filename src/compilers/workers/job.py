@@ -1,0 +1,62 @@
+"""What a worker is asked, and the ways in which it can answer. Workers run on Python 3.8 and later."""
+
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Dict, Optional, Sequence
+
+import numpy as np
+
+Arrays = Dict[str, Any]
+# Runs the compiled model on one input set, and gives the outputs in the model's order.
+Runner = Callable[[Arrays], Sequence[Any]]
+# Compiles a model. Any exception but the two below is a refusal.
+Worker = Callable[["Job"], Optional[Runner]]
+
+
+class FallbackError(Exception):
+    """The model loads, but part of it would run on the CPU."""
+
+
+class UnavailableError(Exception):
+    """The compiler itself is missing or broken, which says nothing about the model."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model, in a folder of its own that is the working directory."""
+
+    model: str
+    outputs: list[str]
+    input_sets: int
+    # Where to write the compiled file. Empty if it is not wanted.
+    compiled: str
+
+    @staticmethod
+    def read() -> Job:
+        return Job(**json.loads(Path("job.json").read_text()))
+
+    def inputs(self) -> list[Arrays]:
+        return [
+            dict(np.load(f"inputs-{number}.npz")) for number in range(self.input_sets)
+        ]
+
+    def log(self) -> str:
+        """All that the compiler has printed so far."""
+        sys.stdout.flush()
+        sys.stderr.flush()
+        return Path("log.txt").read_text(errors="replace")
+
+
+def conclude(verdict: str, message: str = "") -> None:
+    """Records the verdict. A later one replaces it, and a crash leaves it standing."""
+    draft = Path("verdict.draft")
+    draft.write_text(
+        json.dumps(
+            {"verdict": verdict, "message": message.encode(errors="replace").decode()}
+        )
+    )
+    draft.replace("verdict.json")
