@@ -229,6 +229,17 @@ void grid_sample(Sheet& s) {
   s.carry(1, 1, s.rank(1) - 1, 2);
 }
 
+void recurrent(Sheet& s) {
+  constexpr int batch = Sheet::spare;
+  constexpr size_t lengths = 4, hidden = 5, cell = 6;
+  const bool batch_first = s.node.attr<int64_t>("layout", 0) != 0;
+  for (const size_t input : {size_t{0}, hidden, cell}) s.set(input, batch_first ? 0 : 1, batch);
+  s.set(lengths, 0, batch);
+  for (std::vector<int>& labels : s.roles.outputs) {
+    if (labels.size() > 2) labels[batch_first ? 0 : labels.size() - 2] = batch;
+  }
+}
+
 void matrices(Sheet& s) { s.carry(0, 0, s.rank() - 2, 0); }
 
 using Describe = void (*)(Sheet&);
@@ -248,6 +259,7 @@ Describe describer_of(const Node& node) {
       {"DequantizeLinear", quantize},
       {"Det", matrices},
       {"Einsum", einsum},
+      {"GRU", recurrent},
       {"Gather", gather},
       {"GatherElements", gather_elements},
       {"GatherND", gather_nd},
@@ -261,6 +273,7 @@ Describe describer_of(const Node& node) {
       {"Identity", elementwise},
       {"InstanceNormalization", batch_only},
       {"LRN", per_channel},
+      {"LSTM", recurrent},
       {"LayerNormalization", leading_axes},
       {"LogSoftmax", mixes_axis<Neutral::vanishing>},
       {"LpNormalization", mixes_axis<Neutral::zero>},
@@ -270,6 +283,7 @@ Describe describer_of(const Node& node) {
       {"OneHot", one_hot},
       {"QuantizeLinear", quantize},
       {"RMSNormalization", leading_axes},
+      {"RNN", recurrent},
       {"RandomNormalLike", elementwise},
       {"RandomUniformLike", elementwise},
       {"RoiAlign", roi_align},
@@ -318,7 +332,7 @@ std::optional<double> harmless_value(const Node& node, size_t position, const Ra
     double value;
   };
   constexpr double tiny = 1e-30, largest_exponent = 10;
-  constexpr Domain positive{{tiny, infinity}, 1}, unit{{-1, 1}, 0}, index{{0, 0}, 0};
+  constexpr Domain positive{{tiny, infinity}, 1}, unit{{-1, 1}, 0}, index{{0, 0}, 0}, one_step{{1, 1}, 1};
   constexpr Domain small{{-largest_exponent, largest_exponent}, 0};
   static const std::map<std::pair<std::string_view, size_t>, Domain> domains = {
       {{"Acos", 0}, unit},
@@ -328,12 +342,15 @@ std::optional<double> harmless_value(const Node& node, size_t position, const Ra
       {{"Cosh", 0}, small},
       {{"Div", 1}, positive},
       {{"Exp", 0}, {{-infinity, largest_exponent}, 0}},
+      {{"GRU", 4}, one_step},
       {{"Gather", 1}, index},
       {{"GatherElements", 1}, index},
       {{"GatherND", 1}, index},
+      {{"LSTM", 4}, one_step},
       {{"Log", 0}, positive},
       {{"Mod", 1}, positive},
       {{"Pow", 0}, positive},
+      {{"RNN", 4}, one_step},
       {{"Reciprocal", 0}, positive},
       {{"ReduceLogSum", 0}, positive},
       {{"RoiAlign", 1}, {{-largest_half, largest_half}, 0}},

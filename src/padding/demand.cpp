@@ -6,6 +6,7 @@
 
 #include "ops/axis_roles.hpp"
 #include "ops/traits.hpp"
+#include "rewrite/adapters.hpp"
 
 namespace onnxfit {
 namespace {
@@ -36,8 +37,32 @@ std::optional<int64_t> reshaped_axis(const Shape& from, int64_t axis, const Shap
   return std::nullopt;
 }
 
-class Demand {
+/// The triples of a NonMaxSuppression, if `value` is their last column.
+const Value* triples_of_boxes(Value* value) {
+  const Node* pick = behind_adapters(value)->producer();
+  if (!pick || pick->inputs().size() < 2 || !pick->input(1)->is_constant()) return nullptr;
+  const Dims at = pick->input(1)->fact.constant->ints();
+  const bool is_last_column =
+      pick->is("Gather") && pick->attr<int64_t>("axis") == 1 && (at == Dims{2} || at == Dims{-1});
+  return is_last_column ? behind_adapters(pick->input(0)) : nullptr;
+}
+
+/// Whether `keys` holds the score that each kept box was ranked by.
+bool are_own_scores(Value* keys, const Node& suppression) {
+  const Node* read = behind_adapters(keys)->producer();
+  if (!read || read->inputs().size() != 2) return false;
+  const Value *all = read->input(0), *scores = suppression.input(1);
+  if (read->is("GatherND")) return all == scores && read->input(1) == suppression.output();
+  if (!read->is("Gather") || behind_adapters(read->input(0)) != behind_adapters(suppression.input(1))) return false;
+  const bool is_one_list = scores->fact.shape && scores->fact.shape->count() == scores->fact.shape->back();
+  return is_one_list && all->fact.rank() == 1 && triples_of_boxes(read->input(1)) == suppression.output();
+}
+
+/// Follows the rows of a NonMaxSuppression's result through the graph.
+class RowWalk {
  public:
+  explicit RowWalk(const Node& suppression) : suppression_(suppression) {}
+
   bool follow(const Value& value, int64_t axis) {
     if (value.uses().empty() || !seen_.emplace(&value, axis).second) return true;
     return value.fact.shape &&
@@ -65,6 +90,16 @@ class Demand {
     return true;
   }
 
+  /// Cutting each class short shifts the positions that a TopK gives, so they may serve only to pick from these rows.
+  bool hides_positions() const {
+    const auto picks = [&](const Use& use) {
+      return use.node->is("Gather") && use.position == 1 &&
+             seen_.contains({use.node->input(0), use.node->attr<int64_t>("axis")});
+    };
+    return std::ranges::all_of(rankings_,
+                               [&](const Node* top) { return std::ranges::all_of(top->output(1)->uses(), picks); });
+  }
+
   int64_t rows = 0;
 
  private:
@@ -84,6 +119,17 @@ class Demand {
       rows = std::max(rows, *end);
       return true;
     }
+    if (is_ranking(&user) && use.position == 0) {
+      rows = std::max(rows, static_cast<int64_t>(user.input(1)->fact.range().high));
+      rankings_.push_back(&user);
+      return user.attr<int64_t>("axis") == axis;
+    }
+    if (user.is("Gather") && use.position == 0 && user.attr<int64_t>("axis") == axis) {
+      const Value& picks = *user.input(1);
+      if (!picks.is_constant()) return picks.position() == 1 && is_ranking(picks.producer());
+      rows = std::max(rows, static_cast<int64_t>(picks.fact.range().high) + 1);
+      return picks.fact.range().low >= 0;
+    }
     if (only_reshapes(user) && use.position == 0) {
       const auto& shape = user.output()->fact.shape;
       const auto place = shape ? reshaped_axis(*value.fact.shape, axis, *shape) : std::nullopt;
@@ -101,11 +147,19 @@ class Demand {
     return true;
   }
 
+  bool is_ranking(const Node* node) const {
+    return node && node->is("TopK") && node->attr<int64_t>("largest") != 0 && node->attr<int64_t>("sorted") != 0 &&
+           node->input(1)->fact.range().high < Range::of(Type::i32).high &&
+           are_own_scores(node->input(0), suppression_);
+  }
+
   static bool is_whole(const Node& slice, int64_t axis) {
     const auto& shape = slice.output()->fact.shape;
     return shape && (*shape)[axis] == (*slice.input(0)->fact.shape)[axis];
   }
 
+  const Node& suppression_;
+  std::vector<const Node*> rankings_;
   std::set<std::pair<const Value*, int64_t>> seen_;
   std::vector<const Value*> sizes_;
   std::vector<Expr> lengths_;
@@ -113,10 +167,10 @@ class Demand {
 
 }  // namespace
 
-std::optional<int64_t> rows_demanded(const Value& value, int64_t axis) {
-  Demand demand;
-  if (!demand.follow(value, axis) || demand.rows == 0) return std::nullopt;
-  return demand.hides_lengths() ? std::optional(demand.rows) : std::nullopt;
+std::optional<int64_t> boxes_demanded(const Node& suppression) {
+  RowWalk walk(suppression);
+  const bool is_hidden = walk.follow(*suppression.output(), 0) && walk.hides_lengths() && walk.hides_positions();
+  return is_hidden && walk.rows > 0 ? std::optional(walk.rows) : std::nullopt;
 }
 
 }  // namespace onnxfit

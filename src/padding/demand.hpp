@@ -6,8 +6,9 @@
 
 namespace onnxfit {
 
-/// The model's results depend on no more than this many leading rows of `value` along `axis`, because every path from
-/// it ends in a Slice: keep[:300]. None if some path shows all rows, or their number.
-std::optional<int64_t> rows_demanded(const Value& value, int64_t axis);
+/// The model's results stay the same if a NonMaxSuppression keeps no more than this many boxes of each class, because
+/// every path from it ends in keep[:300], or in a TopK of the boxes' own scores. None if some path shows them all, or
+/// their number.
+std::optional<int64_t> boxes_demanded(const Node& suppression);
 
 }  // namespace onnxfit

@@ -131,6 +131,10 @@ Wire Layouts::move(Wire x, int64_t axis, const Layout* from, const Layout* to, c
   return spreads ? gather(x, ranks(to), axis) : x;
 }
 
+void Layouts::trust(const Shape& shape) {
+  for (const Expr& size : shape) trusted_.insert_range(size.symbols());
+}
+
 bool Layouts::is_dynamic(const Expr& size) const {
   return size.depends_on(Source::data) ||
          std::ranges::any_of(size.symbols(), [&](const Expr& symbol) { return homes_.contains(symbol); });
@@ -138,7 +142,12 @@ bool Layouts::is_dynamic(const Expr& size) const {
 
 bool Layouts::can_compute(const Expr& size) const {
   if (homes_.contains(size)) return true;
-  if (!is_dynamic(size)) return !size.depends_on(Source::analysis);
+  if (!is_dynamic(size)) {
+    const auto is_readable = [&](const Expr& symbol) {
+      return !symbol.depends_on(Source::analysis) || trusted_.contains(symbol);
+    };
+    return std::ranges::all_of(size.symbols(), is_readable);
+  }
   const Outermost outer = outermost(size);
   return !outer.operands.empty() && can_compute(outer.operands[0]) && can_compute(outer.operands[1]);
 }

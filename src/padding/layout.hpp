@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "rewrite/idioms.hpp"
@@ -64,6 +65,8 @@ class Layouts {
 
   /// The first layout to hold a size is the one in which new tensors of that size are made.
   void remember(const Expr& size, const Layout* layout) { homes_.try_emplace(size, layout); }
+  /// Of a tensor from outside the region: its sizes can be read at run time, even those that have no formula.
+  void trust(const Shape& shape);
   bool is_dynamic(const Expr& size) const;
   bool can_compute(const Expr& size) const;
   /// index_type[1]
@@ -99,6 +102,7 @@ class Layouts {
   std::optional<int64_t> max_rows_;
   std::deque<Layout> all_;
   Homes homes_;
+  std::unordered_set<Expr, Hash> trusted_;
   std::map<const Layout*, const Layout*> compacted_, capped_;
   std::vector<Merger> mergers_;
   Wires overflows_;

@@ -250,5 +250,57 @@ TEST(Nms, ALaterSliceBoundsItThroughAnIf) {
   }
 }
 
+TEST(Nms, ATopKOfItsOwnScoresBoundsIt) {
+  Dice dice(2);
+  for (const auto& [keys, result, bound] :
+       std::vector<std::tuple<std::string_view, std::string_view, int64_t>>{{"Identity(own)", "Gather(kept, best)", 2},
+                                                                            {"Neg(own)", "Gather(kept, best)", 9},
+                                                                            {"Identity(own)", "Tile(best, two)", 9}}) {
+    const std::string text = fmt::format(R"(g (float[1,9,4] boxes, float[1,2,9] scores) => (float[k] top, int64[] y)
+      <int64[1] most = {{100}}, float[1] overlap = {{0.25}}, int64[1] two = {{2}}> {{
+      kept = NonMaxSuppression(boxes, scores, most, overlap)
+      own = GatherND(scores, kept)
+      keys = {}
+      n = Shape(own)
+      k = Min(n, two)
+      top, best = TopK(keys, k)
+      y = {}
+    }})",
+                                         keys, result);
+    EXPECT_EQ(per_class(made_static(text).model), bound) << text;
+    EXPECT_TRUE(becomes_static(text, crowded_boxes(1, 2, 9, dice)));
+  }
+}
+
+TEST(Nms, TakesItsLimitAtRunTime) {
+  Dice dice(3);
+  auto samples = crowded_boxes(1, 1, 6, dice);
+  for (NamedTensors& sample : samples) sample["most"] = Tensor::list({dice.between(0, 8)});
+  EXPECT_TRUE(becomes_static(R"(g (float[1,6,4] boxes, float[1,1,6] scores, int64[1] most) => (int64[n,3] kept) {
+    kept = NonMaxSuppression(boxes, scores, most)
+  })",
+                             samples));
+}
+
+TEST(Padding, RunsNetworkLayersOnASelectedBatch) {
+  Dice dice(4);
+  EXPECT_TRUE(becomes_static(fmt::format(R"(g (float[1,2,6,6] image, float[3,4] boxes, bool[3] mask) => (float[1,n,2] y)
+    <int64[3] images = {{0,0,0}}, int64[2] size = {{3,3}}, int64[3] steps = {{0,9,2}}, float[1,6,2] w = {{{}}}, float[1,6,2] r = {{{}}}> {{
+    rois = Compress<axis=0>(boxes, mask)
+    which = Compress(images, mask)
+    crops = RoiAlign<output_height=2, output_width=2, sampling_ratio=2>(image, rois, which)
+    leading = Shape<end=2>(crops)
+    sizes = Concat<axis=0>(leading, size)
+    larger = Resize<mode="linear">(crops, "", "", sizes)
+    flat = Reshape(larger, steps)
+    by_step = Transpose<perm=[1,0,2]>(flat)
+    all, y = GRU<hidden_size=2>(by_step, w, r)
+  }})",
+                                         listed(dice.reals(12)), listed(dice.reals(12))),
+                             {{{"image", floats({1, 2, 6, 6}, dice.reals(72))},
+                               {"boxes", floats({3, 4}, {0, 0, 3, 4, 1e30, 0, -1e30, 0, 1, 2, 5, 5})},
+                               {"mask", Tensor::from_ints(Type::boolean, {3}, {1, 0, 1})}}}));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

@@ -100,11 +100,13 @@ Paddeds non_max_suppression(const Node& node, Paddeds in, Translator& t) {
   Padded &boxes = in[0], &scores = in[1];
   require(!boxes.layout(0) && !boxes.layout(2) && !scores.layout(0) && !scores.layout(1),
           "has a number of images or classes that depends on the data");
-  require(in[2].data && in[2].data.is_constant(), "needs a constant limit on the boxes of each class");
+  const Wire limit = in[2].data;
+  require(limit && (limit.is_constant() || scores.data.size(0) * scores.data.size(1) == 1),
+          "needs a constant limit on the boxes of each class");
   const Layout* layout = t.align({{&scores, 2}, {&boxes, 1}});
 
-  int64_t per_class = std::min(in[2].data.ints().at(0), scores.most(2).high());
-  per_class = std::min(per_class, rows_demanded(*node.output(), 0).value_or(per_class));
+  int64_t per_class = std::min(scores.most(2).high(), boxes_demanded(node).value_or(Expr::unbounded));
+  if (limit.range().high < static_cast<double>(per_class)) per_class = static_cast<int64_t>(limit.range().high);
   // One more than may be kept shows the overflow.
   if (t.layouts.max_rows()) per_class = std::min(per_class, *t.layouts.max_rows() + 1);
   require(per_class <= Range::of(index_type).high,
@@ -128,7 +130,8 @@ Paddeds non_max_suppression(const Node& node, Paddeds in, Translator& t) {
       t.b.op_with_outputs(4, "onnxfit.BoundedNms", {boxes.data, candidates, overlap, threshold},
                           {{"center_point_box", node.attr<int64_t>("center_point_box")}, {"per_class", per_class}});
 
-  const AxisLayouts axes{t.layouts.masked(result_size(node, 0), kept[3], kept[3].size(0), true), nullptr};
+  const Wire live = limit.is_constant() ? kept[3] : kept[3] & less(t.b.iota(Type::i64, per_class), reshape(limit, {1}));
+  const AxisLayouts axes{t.layouts.masked(result_size(node, 0), live, live.size(0), true), nullptr};
   const auto column = [&](int64_t i) { return unsqueeze(carry(kept[i], Type::i64), {1}); };
   const auto group = [&](int64_t i) {
     return Padded(scores.data.size(i) == 1 ? t.b.full(Type::i64, {kept[i].size(0), 1}, 0) : column(i), axes);

@@ -43,6 +43,7 @@ bool only_moves(const Node& node) {
 Padded Translator::operator[](Value* value) {
   if (!value) return {};
   if (const auto found = twins_.find(value); found != twins_.end()) return found->second;
+  if (value->fact.shape) layouts.trust(*value->fact.shape);
   const bool from_subgraph = value->is_stored() && value->graph() != b.anchor().graph();
   return Padded(from_subgraph ? b.constant(*value->fact.constant) : b.wire(value));
 }

@@ -2,11 +2,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
+#include <utility>
 
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {
 namespace {
+
+/// Reading a size from any other tensor would keep that tensor alive after padding has replaced it.
+bool outlives_padding(const Value* value) {
+  const Fact& fact = value->fact;
+  const auto from_data = [](const Expr& size) { return size.depends_on(Source::data); };
+  return !(fact.shape && fact.shape->depends_on(Source::data)) &&
+         !(fact.contents && std::ranges::any_of(*fact.contents, from_data));
+}
 
 class SizeReader {
  public:
@@ -18,13 +28,7 @@ class SizeReader {
       }
     }
     for (; node != nullptr; node = node->graph()->parent()) scope_.append_range(node->graph()->inputs());
-    // Reading from a tensor that has a data-dependent size would keep it alive after padding has replaced it.
-    std::ranges::stable_partition(scope_, [](const Value* value) {
-      const Fact& fact = value->fact;
-      const auto from_data = [](const Expr& size) { return size.depends_on(Source::data); };
-      return !(fact.shape && fact.shape->depends_on(Source::data)) &&
-             !(fact.contents && std::ranges::any_of(*fact.contents, from_data));
-    });
+    std::ranges::stable_partition(scope_, outlives_padding);
   }
 
   /// The shape of a tensor in scope, if one has just this shape.
@@ -40,6 +44,7 @@ class SizeReader {
     if (size.is_number()) return b_.ints({size.number()});
     if (const Wire found = look_up(size)) return found;
     const auto [kind, operands] = outermost(size);
+    if (operands.empty() && widen_scope()) return read(size);
     if (operands.empty()) decline(fmt::format("cannot read the size {} at run time", size));
     const Wire left = read(operands[0]), right = read(operands[1]);
     const bool truncation_floors = operands[0].low() >= 0 && operands[1].low() >= 0;
@@ -55,6 +60,20 @@ class SizeReader {
   }
 
  private:
+  /// Adds all that the scope is computed from, nearest first. Once only.
+  bool widen_scope() {
+    if (std::exchange(is_wide_, true)) return false;
+    std::unordered_set<const Value*> seen(scope_.begin(), scope_.end());
+    for (size_t i = 0; i < scope_.size(); ++i) {
+      if (scope_[i]->producer() == nullptr) continue;
+      for (Value* input : scope_[i]->producer()->inputs()) {
+        if (input != nullptr && seen.insert(input).second) scope_.push_back(input);
+      }
+    }
+    std::ranges::stable_partition(scope_, outlives_padding);
+    return true;
+  }
+
   Wire look_up(const Expr& size) {
     for (Value* value : scope_) {
       const Fact& fact = value->fact;
@@ -75,6 +94,7 @@ class SizeReader {
 
   Builder& b_;
   std::vector<Value*> scope_;
+  bool is_wide_ = false;
   std::unordered_map<const Value*, Wire> shapes_;
 };
 
