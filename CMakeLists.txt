@@ -16,6 +16,7 @@ set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare)
 
 find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 if(ONNXFIT_TESTS)
   find_package(GTest CONFIG REQUIRED)
   enable_testing()

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/attributes.hpp"
+#include "onnxfit/source_line.hpp"
 
 namespace onnxfit {
 
@@ -24,14 +25,6 @@ struct Origin {
   /// For each input in the file, its position among the inputs of the internal form; -1 for an empty name.
   std::vector<int> input_positions;
   int output_count = 0;
-};
-
-/// Where the exporter says that a node came from. Any part may be empty.
-struct SourceLine {
-  std::string file;
-  int line = 0;
-  std::string code;
-  std::string module;
 };
 
 SourceLine source_of(const Origin& origin);

@@ -1,1 +1,1 @@
-onnxfit_module(report USES commands)
+onnxfit_module(report USES commands LINKS nlohmann_json::nlohmann_json)

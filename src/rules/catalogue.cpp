@@ -41,12 +41,14 @@ Rules scatter_rules();
 Rules slicing_rules();
 Rules whole_number_rules();
 Rules appearance_rules();
+Rules constant_rules();
 
 const Rules& operator_rules() {
   static const Rules all = [] {
     Rules rules;
     for (Rules (*family)() : std::initializer_list<Rules (*)()>{
              // clang-format off
+             constant_rules,
              normalization_rules,
              softmax_rules,
              compaction_rules,

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "onnxfit/cause.hpp"
+#include "onnxfit/options.hpp"
+
+namespace onnxfit {
+
+struct CheckRequest {
+  std::filesystem::path model;
+  /// A name, an alias or the path of a .toml file.
+  std::string target;
+  ModelOptions options;
+};
+
+struct CheckResult {
+  std::string model, target;
+  /// The target takes the file as it is: whole, with no CPU fallback, and computing the right result.
+  bool fits = false;
+  /// It fits, or `fix` finds a way.
+  bool fixable = false;
+  std::vector<Cause> causes;
+  std::vector<Warning> warnings;
+  /// A command for a POSIX shell; empty if there is nothing to do.
+  std::string next_command;
+};
+
+/// Names every blocker, one entry for each root cause. Throws Error.
+CheckResult check(const CheckRequest& request);
+
+struct CheckTable {
+  std::vector<std::string> models, targets;
+  /// One row for each model, one entry for each target.
+  std::vector<std::vector<CheckResult>> results;
+};
+
+/// No targets means all that are built in. Throws Error.
+CheckTable check_all(const std::vector<std::filesystem::path>& models, const std::vector<std::string>& targets,
+                     const ModelOptions& options = {});
+
+}  // namespace onnxfit

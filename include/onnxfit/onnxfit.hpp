@@ -1,0 +1,8 @@
+// The whole C++ API: one function for each command, from a request to a plain result.
+#pragma once
+
+#include "onnxfit/check.hpp"
+#include "onnxfit/error.hpp"
+#include "onnxfit/fix.hpp"
+#include "onnxfit/targets.hpp"
+#include "onnxfit/verify.hpp"

@@ -1,0 +1,50 @@
+#include "cli/command.hpp"
+
+namespace onnxfit {
+
+// One file each. They are declared here alone, so that a new command rebuilds no other.
+Command check_command();
+Command fix_command();
+Command verify_command();
+Command targets_command();
+
+std::vector<Command> all_commands() {
+  return {
+      // clang-format off
+      check_command(),
+      fix_command(),
+      verify_command(),
+      targets_command(),
+      // clang-format on
+  };
+}
+
+Option target_option(std::string& target) {
+  return {"-t,--target", "TARGET", "A name or alias from `onnxfit targets`, or the path of a target file", &target,
+          true};
+}
+
+Options input_options(ModelOptions& options) {
+  return {
+      {"--shape", "NAME:SIZES", "An input's sizes, as in image:1,3,224,224; a name in place of a size opens the axis",
+       &options.shapes},
+      {"--set", "NAME=VALUE", "Make an input a constant", &options.constants},
+      {"--assume", "NAME:LOW..HIGH", "Promise that an input's values stay within these bounds", &options.ranges},
+      {"--inputs", "FILE.npz", "Sample data, one array for each input", &options.samples},
+  };
+}
+
+Options model_options(ModelOptions& options) {
+  return input_options(options) +
+         Options{
+             {"--max-rows", "N", "Keep at most N rows of a selection, and add an output that says if there were more",
+              &options.max_rows},
+             {"--allow-approximate", "", "Allow rewrites that change the results", &options.allow_approximate}};
+}
+
+Options operator+(Options a, const Options& b) {
+  a.append_range(b);
+  return a;
+}
+
+}  // namespace onnxfit

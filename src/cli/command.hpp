@@ -1,0 +1,77 @@
+// A command as plain data, from which come the parser, --help, shell completion and the reference in docs/.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnxfit/options.hpp"
+#include "report/page.hpp"
+#include "support/files.hpp"
+
+namespace onnxfit {
+
+inline constexpr int exit_yes = 0, exit_no = 1, exit_error = 2;
+/// A fault in onnxfit itself, or no memory left.
+inline constexpr int exit_fault = 3;
+
+struct Option {
+  /// "-t,--target", or "MODEL" for a positional argument.
+  std::string names;
+  /// "TARGET"; empty for a flag or a positional argument.
+  std::string value_name;
+  std::string help;
+  /// A vector makes the option repeatable.
+  std::variant<bool*, std::string*, Path*, int64_t*, std::optional<int64_t>*, std::vector<std::string>*,
+               std::vector<Path>*>
+      into;
+  bool required = false;
+  /// One mention takes all the words up to the next option, or none.
+  bool takes_many = false;
+};
+using Options = std::vector<Option>;
+
+/// Where results go, and in what form.
+class Console {
+ public:
+  bool json = false, quiet = false, verbose = false;
+  bool colour = false;
+  std::function<void(std::string_view)> out, err;
+
+  /// For any result with a write() and a json_of().
+  template <class Result>
+  void show(const Result& result) const {
+    if (json) return out(json_of(result));
+    if (quiet) return;
+    Page page({.colour = colour, .verbose = verbose});
+    write(page, result);
+    out(page.text());
+  }
+};
+
+struct Command {
+  std::string name, summary;
+  /// Whole command lines.
+  std::vector<std::string> examples;
+  /// They point into what `run` holds. Every command also has --json, --quiet and --verbose.
+  Options options;
+  /// Gives the exit code. Throws Error.
+  std::function<int(const Console&)> run;
+};
+
+/// In the order of --help.
+std::vector<Command> all_commands();
+
+Option target_option(std::string& target);
+/// --shape, --set, --assume and --inputs
+Options input_options(ModelOptions& options);
+/// Those, and --max-rows and --allow-approximate.
+Options model_options(ModelOptions& options);
+Options operator+(Options a, const Options& b);
+
+/// Parses the arguments, which lack the program's name, runs the command and reports any error.
+int run_command_line(std::vector<std::string> arguments, Console console);
+
+}  // namespace onnxfit

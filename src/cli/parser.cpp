@@ -1,0 +1,131 @@
+// The only file that includes CLI11, which is slow to compile.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "cli/command.hpp"
+#include "report/fit_views.hpp"
+#include "support/progress.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+CLI::Option* add_valued(CLI::App& app, const Option& option) {
+  const auto store = [&option](const CLI::results_t& words) {
+    const auto whole_number = [&] {
+      int64_t number = 0;
+      if (!CLI::detail::lexical_cast(words.back(), number)) throw CLI::ConversionError(words.back(), option.names);
+      return number;
+    };
+    // An option that takes many words and got none shows as one empty word.
+    if (auto* const* into = std::get_if<std::vector<std::string>*>(&option.into)) (*into)->append_range(words);
+    if (auto* const* into = std::get_if<std::vector<Path>*>(&option.into)) (*into)->append_range(words);
+    if (auto* const* into = std::get_if<std::string*>(&option.into)) **into = words.back();
+    if (auto* const* into = std::get_if<Path*>(&option.into)) **into = words.back();
+    if (auto* const* into = std::get_if<int64_t*>(&option.into)) **into = whole_number();
+    if (auto* const* into = std::get_if<std::optional<int64_t>*>(&option.into)) **into = whole_number();
+    return true;
+  };
+  CLI::Option* added = app.add_option(option.names, store, option.help)->type_name(option.value_name);
+  const bool is_list = std::holds_alternative<std::vector<std::string>*>(option.into) ||
+                       std::holds_alternative<std::vector<Path>*>(option.into);
+  const bool is_positional = !option.names.starts_with('-');
+  if (is_list) added->take_all();
+  if (option.takes_many || (is_list && is_positional))
+    added->expected(option.required ? 1 : 0, 4096)->allow_extra_args();
+  return added;
+}
+
+void add(CLI::App& app, const Option& option) {
+  bool* const* flag = std::get_if<bool*>(&option.into);
+  (flag != nullptr ? app.add_flag(option.names, **flag, option.help) : add_valued(app, option))
+      ->required(option.required);
+}
+
+std::string examples_of(const Command& command) {
+  return command.examples.empty() ? "" : fmt::format("Examples:\n  {}", fmt::join(command.examples, "\n  "));
+}
+
+/// CLI11 would only say that the word was not expected.
+void reject_unknown_command(const std::vector<std::string>& arguments, const std::vector<Command>& commands) {
+  if (arguments.empty() || arguments[0].starts_with('-') ||
+      std::ranges::contains(commands, arguments[0], &Command::name))
+    return;
+  std::vector<std::string> names;
+  for (const Command& command : commands) names.push_back(command.name);
+  const auto close = nearest(arguments[0], names);
+  throw Error(fmt::format("there is no command '{}'", arguments[0]),
+              close ? fmt::format("did you mean '{}'?", *close) : "`onnxfit --help` lists them");
+}
+
+int parse_and_run(std::vector<std::string> arguments, Console& console) {
+  const std::vector<Command> commands = all_commands();
+  reject_unknown_command(arguments, commands);
+  const Options common = {{"--json", "", "Print the result as JSON", &console.json},
+                          {"-q,--quiet", "", "Print nothing but errors; the exit code is the answer", &console.quiet},
+                          {"-v,--verbose", "", "Print more detail", &console.verbose}};
+
+  CLI::App app("Fits an ONNX model to a chip's compiler: names every blocker, rewrites the graph, checks the result.",
+               "onnxfit");
+  app.set_version_flag("--version", "onnxfit " ONNXFIT_VERSION);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer("Exit codes: 0 yes, 1 no, 2 bad usage or a broken file.\nStart with: onnxfit check model.onnx -t all");
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) {
+    CLI::App& sub = *app.add_subcommand(command.name, command.summary)->footer(examples_of(command));
+    if (arguments.empty() || arguments[0] != command.name) continue;
+    for (const Option& option : command.options) add(sub, option);
+    for (const Option& option : common) add(sub, option);
+  }
+
+  const std::string topic = arguments.empty() || arguments[0].starts_with('-') ? "onnxfit" : "onnxfit " + arguments[0];
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& asked) {
+    std::ostringstream text;
+    app.exit(asked, text, text);
+    console.out(text.str());
+    return exit_yes;
+  } catch (const CLI::ParseError& error) {
+    throw Error(error.what(), fmt::format("see `{} --help`", topic));
+  }
+  if (console.quiet) show_progress(false);
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run(console);
+  }
+  console.err(app.help());
+  return exit_error;
+}
+
+void report(const Error& error, const Console& console) {
+  Page page({});
+  write(page, error);
+  console.err(page.text());
+  if (console.json) console.out(json_of(error));
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments, Console console) {
+  console.json = std::ranges::contains(arguments, "--json");  // for an error in the other arguments
+  try {
+    return parse_and_run(std::move(arguments), console);
+  } catch (const Error& error) {
+    report(error, console);
+    return exit_error;
+  } catch (const std::filesystem::filesystem_error& error) {
+    report(Error(fmt::format("{}: {}", error.path1().string(), error.code().message()), "check the path"), console);
+    return exit_error;
+  } catch (const std::bad_alloc&) {
+    report(Error("out of memory", "try smaller input sizes, or --no-verify"), console);
+    return exit_fault;
+  } catch (const std::exception& fault) {
+    report(Error(fmt::format("internal fault: {}", fault.what()), "please report this"), console);
+    return exit_fault;
+  }
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,50 @@
+#include "commands/diagnosis.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "pipeline/causes.hpp"
+#include "pipeline/objections.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+
+CheckResult diagnosis(const Subject& subject, const Target& target, const std::string& typed_target,
+                      const std::vector<Blocker>& objections, const Fit* fit) {
+  CheckResult result{.model = subject.original().path.string(),
+                     .target = target.name,
+                     .fits = objections.empty(),
+                     .fixable = fit == nullptr || fit->is_whole(),
+                     .warnings = cautions_about(subject.original(), target)};
+  if (fit != nullptr) result.causes = causes_of(subject, objections, *fit);
+  if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) {
+    result.next_command = command_line("fix", subject, typed_target);
+    for (const std::string& flag : shape_flags_to_add(subject.original())) result.next_command += " " + flag;
+  } else if (!result.causes.empty()) {
+    result.next_command = command_line(result.fixable ? "fix" : "split", subject, typed_target);
+  }
+  return result;
+}
+
+std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target) {
+  const Path& model = subject.original().path;
+  const std::string suffix = typed_target.ends_with(".toml") ? Path(typed_target).stem().string() : typed_target;
+  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ""));
+  const auto path_word = [](const Path& path) {
+    return shell_word((path.string().starts_with('-') ? "." / path : path).string());
+  };
+  std::string line =
+      fmt::format("onnxfit {} {} -t {} -o {}", verb, path_word(model), shell_word(typed_target), path_word(output));
+
+  const ModelOptions& options = subject.options();
+  for (const std::string& shape : options.shapes) line += " --shape " + shell_word(shape);
+  for (const std::string& constant : options.constants) line += " --set " + shell_word(constant);
+  for (const std::string& range : options.ranges) line += " --assume " + shell_word(range);
+  for (const Path& sample : options.samples) line += " --inputs " + path_word(sample);
+  if (options.max_rows) line += fmt::format(" --max-rows {}", *options.max_rows);
+  if (options.allow_approximate) line += " --allow-approximate";
+  return line;
+}
+
+}  // namespace onnxfit

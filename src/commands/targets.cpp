@@ -1,0 +1,39 @@
+#include "onnxfit/targets.hpp"
+
+#include <algorithm>
+
+#include "ops/schema.hpp"
+#include "target/constraints.hpp"
+
+namespace onnxfit {
+
+TargetDescription describe_target(const std::string& name) {
+  const Target target = find_target(name);
+  const Constraints& constraints = *target.constraints;
+  TargetDescription description{.name = target.name,
+                                .description = target.description,
+                                .aliases = target.aliases,
+                                .lowest_opset = target.lowest_opset,
+                                .highest_opset = target.highest_opset,
+                                .preferred_opset = target.preferred_opset,
+                                .open_shapes = target.open_shapes,
+                                .half_floats = target.half_floats,
+                                .is_measured = constraints.evidence == Evidence::measured};
+  std::ranges::copy_if(operator_names(), std::back_inserter(description.operators),
+                       [&](const std::string& op) { return constraints.takes.has(op); });
+  for (const Constraint& constraint : constraints.refuses) {
+    const std::string why =
+        with_operator(constraint.why, constraint.ops.size() == 1 ? constraint.ops[0] : "the operator");
+    description.refusals.push_back({constraint.id, constraint.ops, why, std::string(name_of(constraint.effect)),
+                                    std::string(name_of(constraint.evidence))});
+  }
+  return description;
+}
+
+std::vector<TargetDescription> list_targets() {
+  std::vector<TargetDescription> all;
+  for (const std::string& name : builtin_target_names()) all.push_back(describe_target(name));
+  return all;
+}
+
+}  // namespace onnxfit

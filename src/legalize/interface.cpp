@@ -1,0 +1,198 @@
+#include "legalize/interface.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/infer.hpp"
+#include "rewrite/adapters.hpp"
+#include "rewrite/idioms.hpp"
+
+namespace onnxfit {
+namespace {
+
+constexpr std::string_view pass_name = "adapt-interface";
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, Expr(1));
+  return shape;
+}
+
+/// The forms that a port with this fact could take, the smallest change first.
+std::vector<Fact> forms_of(const Fact& fact, const Latitude& latitude) {
+  std::vector<Type> types = {fact.type};
+  if (fact.type == Type::boolean) types.insert(types.end(), {Type::f32, Type::i32, Type::u8});
+  if (is_float(fact.type)) types.push_back(Type::f32);
+  for (const Type type : {Type::i32, Type::i64, Type::f32}) {
+    if (is_integer(fact.type) && fits_in(fact, type, latitude.exact_in(type))) types.push_back(type);
+  }
+  std::vector<Shape> shapes = {*fact.shape};
+  const Shape core = without_ones(*fact.shape);
+  for (int64_t rank = fact.rank() + 1; rank <= std::max<int64_t>(4, fact.rank() + 1); ++rank) {
+    shapes.push_back(joined(Dims(rank - fact.rank(), 1), *fact.shape));
+  }
+  for (int64_t rank = fact.rank() - 1; rank >= core.rank(); --rank) {
+    shapes.push_back(joined(Dims(rank - core.rank(), 1), core));
+  }
+  std::vector<Fact> forms;
+  for (const Shape& shape : shapes) {
+    for (const Type type : types) forms.push_back({.type = type, .shape = shape, .bounds = fact.range()});
+  }
+  return forms;
+}
+
+bool same_form(const Fact& a, const Fact& b) { return a.type == b.type && a.shape == b.shape; }
+
+class InterfaceAdapter {
+ public:
+  InterfaceAdapter(Model& model, const Target& target, const Latitude& latitude,
+                   std::span<const std::string> padded_outputs, const std::function<bool(const Node&)>& is_refused)
+      : model_(model),
+        graph_(*model.graph),
+        target_(target),
+        latitude_(latitude),
+        padded_outputs_(padded_outputs),
+        is_refused_(is_refused) {}
+
+  bool adapt_input(size_t position) {
+    Value& input = *graph_.inputs()[position];
+    if (!is_adaptable(input.fact)) return false;
+    // First the forms that refused adapters ask for, as those then vanish.
+    std::vector<Fact> forms;
+    collect_wanted_forms(input, input.fact, false, forms);
+    if (!takes_input(input.fact)) forms.append_range(forms_of(input.fact, latitude_));
+    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) { return takes_input(fact); });
+    if (form == forms.end() || same_form(*form, input.fact)) return false;
+
+    const Fact old = input.fact;
+    const std::vector<Use> uses = input.uses();
+    input.fact = {.type = form->type, .shape = form->shape, .bounds = old.range().meet(form->bounds)};
+    Builder b(Builder::InPlace(), graph_.nodes().empty() ? graph_.terminator() : graph_.nodes().front(), latitude_,
+              pass_name);
+    Value* as_before = adapt(b.wire(&input), old.type, *old.shape).value();
+    for (const auto [user, at] : uses) user->set_input(at, as_before);
+    declare(model_.inputs[position], input.fact);
+    return true;
+  }
+
+  bool adapt_output(size_t position) {
+    Value* output = graph_.outputs()[position];
+    if (!is_adaptable(output->fact)) return false;
+    const Fact old = output->fact;
+    std::vector<Fact> forms = forms_behind_refused_adapters(*output);
+    if (!target_.output_violations(*output).empty()) forms.append_range(forms_of(old, latitude_));
+
+    const auto sizes = sizes_of(model_.outputs[position].name);
+    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) {
+      // The true size of a padded axis may be 0 even where its bound is 1, so no axis of a padded output may go.
+      const bool only_gains =
+          fact.rank() >= old.rank() && fact.shape->part(fact.rank() - old.rank(), fact.rank()) == old.shape;
+      return (!sizes || only_gains) && target_.output_violations(Value(fact)).empty();
+    });
+    if (form == forms.end() || same_form(*form, old)) return false;
+
+    Builder b(Builder::InPlace(), graph_.terminator(), latitude_, pass_name);
+    set_output(position, adapt(b.wire(output), form->type, *form->shape));
+    if (sizes && form->rank() > old.rank()) {
+      set_output(*sizes, pad_axis(b.wire(graph_.outputs()[*sizes]), -1, form->rank() - old.rank(), 0, 1));
+    }
+    return true;
+  }
+
+ private:
+  static bool is_adaptable(const Fact& fact) {
+    return fact.container == Container::tensor && fact.shape && is_numeric(fact.type);
+  }
+
+  static void declare(Port& port, const Fact& fact) { port.declared = Fact::of(fact.type, *fact.shape); }
+
+  bool takes_input(const Fact& fact) const {
+    return std::ranges::all_of(target_.input_violations(Value(fact)),
+                               [](const Violation& v) { return v.code == "open-shape"; });
+  }
+
+  /// `adapted` as a port: its type, and its shape too if that differs only by axes of size 1.
+  static Fact as_port(const Fact& adapted, const Fact& port) {
+    const bool is_alike = adapted.shape && without_ones(*adapted.shape) == without_ones(*port.shape);
+    return {.type = adapted.type, .shape = is_alike ? adapted.shape : port.shape, .bounds = adapted.range()};
+  }
+
+  void collect_wanted_forms(const Value& value, const Fact& port, bool is_past_refusal,
+                            std::vector<Fact>& forms) const {
+    for (const auto [user, position] : value.uses()) {
+      if (position != 0 || !adapts(*user) || user->graph() != &graph_) continue;
+      const bool is_refused = is_past_refusal || is_refused_(*user);
+      collect_wanted_forms(*user->output(), port, is_refused, forms);
+      if (is_refused && !same_form(as_port(user->output()->fact, port), port))
+        forms.push_back(as_port(user->output()->fact, port));
+    }
+  }
+
+  std::vector<Fact> forms_behind_refused_adapters(const Value& output) const {
+    std::vector<Fact> forms;
+    bool is_past_refusal = false;
+    for (const Value* value = &output; value->producer() != nullptr && adapts(*value->producer());) {
+      is_past_refusal = is_past_refusal || is_refused_(*value->producer());
+      value = value->producer()->input(0);
+      const Fact form = as_port(value->fact, output.fact);
+      const bool is_exact_there = !is_float(form.type) || is_float(output.fact.type) ||
+                                  output.fact.range().within(latitude_.exact_in(form.type));
+      if (is_past_refusal && is_exact_there && !same_form(form, output.fact)) forms.insert(forms.begin(), form);
+    }
+    return forms;
+  }
+
+  /// The position of the output that holds the true sizes of a padded one.
+  std::optional<size_t> sizes_of(const std::string& name) const {
+    if (!std::ranges::contains(padded_outputs_, name)) return std::nullopt;
+    return std::ranges::find(model_.outputs, name + "_shape", &Port::name) - model_.outputs.begin();
+  }
+
+  void set_output(size_t position, Wire value) {
+    graph_.terminator().set_input(position, value.value());
+    declare(model_.outputs[position], value.fact());
+  }
+
+  Model& model_;
+  Graph& graph_;
+  const Target& target_;
+  const Latitude& latitude_;
+  std::span<const std::string> padded_outputs_;
+  const std::function<bool(const Node&)>& is_refused_;
+};
+
+}  // namespace
+
+bool adapt_interface(Model& model, const Target& target, const Latitude& latitude,
+                     std::span<const std::string> padded_outputs, const std::function<bool(const Node&)>& is_refused) {
+  InterfaceAdapter adapter(model, target, latitude, padded_outputs, is_refused);
+  bool has_changed = false;
+  const auto attempt = [&](bool (InterfaceAdapter::*change)(size_t), size_t position) {
+    try {
+      has_changed = (adapter.*change)(position) || has_changed;
+    } catch (const Declined&) {
+      return;
+    }
+  };
+  for (size_t i = 0; i < model.inputs.size(); ++i) attempt(&InterfaceAdapter::adapt_input, i);
+  for (size_t i = 0; i < model.outputs.size(); ++i) attempt(&InterfaceAdapter::adapt_output, i);
+  return has_changed;
+}
+
+void give_outputs_their_own_nodes(Graph& graph) {
+  std::unordered_set<const Value*> taken;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    Value* output = graph.outputs()[i];
+    const bool is_own = output->graph() == &graph && !output->is_input() && taken.insert(output).second;
+    if (is_own) continue;
+    Node& copy = graph.add("Identity", {output});
+    copy.made_by = pass_name;
+    if (output->producer() != nullptr) copy.origin = output->producer()->origin;
+    infer(copy);
+    graph.terminator().set_input(i, copy.output());
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const Subgraph& subgraph : node.subgraphs()) give_outputs_their_own_nodes(*subgraph.graph);
+  }
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,239 @@
+#include "legalize/legalize.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "analysis/shape_flow.hpp"
+#include "legalize/cost.hpp"
+#include "legalize/interface.hpp"
+#include "represent/represent.hpp"
+#include "rewrite/adapters.hpp"
+#include "rules/catalogue.hpp"
+#include "support/progress.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// A rewrite can make a neighbour illegal, and clean-up can bare a refused chain. Real models settle in a few rounds.
+constexpr int most_rounds = 24;
+
+std::vector<const Rule*> allowed_rules(const std::set<std::string>& banned) {
+  std::vector<const Rule*> rules;
+  for (const Rule& rule : all_rules()) {
+    if (!banned.contains(std::string(rule.name))) rules.push_back(&rule);
+  }
+  return rules;
+}
+
+/// For as long as it lives, the readers of what a patch replaces read the patch.
+class Preview {
+ public:
+  explicit Preview(const Patch& patch) {
+    for (size_t i = 0; i < patch.replaced.size(); ++i) {
+      for (const Use& use : patch.replaced[i]->uses()) redirected_.emplace_back(use, patch.replaced[i]);
+      patch.replaced[i]->replace_uses_with(patch.graph->outputs()[i]);
+    }
+  }
+  Preview(const Preview&) = delete;
+  Preview& operator=(const Preview&) = delete;
+  ~Preview() {
+    for (const auto& [use, value] : redirected_) use.node->set_input(use.position, value);
+  }
+
+ private:
+  std::vector<std::pair<Use, Value*>> redirected_;
+};
+
+bool reads(const Patch& patch, const Value* value) {
+  return std::ranges::any_of(patch.graph->nodes(),
+                             [&](const Node& node) { return std::ranges::contains(node.inputs(), value); });
+}
+
+class Legalizer {
+ public:
+  Legalizer(Model& model, const Target& target, const LegalizeOptions& options)
+      : model_(model),
+        target_(target),
+        options_(options),
+        judgement_(target, model.opset),
+        rules_(allowed_rules(options.banned_rules)),
+        search_(judgement_, rules_, options.tidy.latitude) {}
+
+  Legalization run() {
+    give_outputs_their_own_nodes(*model_.graph);
+    // Each step is tried only when the gentler ones before it have nothing left to do.
+    for (int round = 0; round < most_rounds; ++round) {
+      const std::vector<Node*> refused = refused_nodes();
+      if (!(lower(refused, false) || lower(refused, true) || change_interface() || lower_neighbours(refused))) break;
+      clean_up();
+    }
+    collect_blockers();
+    return std::move(result_);
+  }
+
+ private:
+  std::vector<Violation> violations(const Node& node) {
+    const auto feeds_shape = [&](const Value* output) { return shape_tensors_.contains(output); };
+    judgement_.set_feeds_shape(std::ranges::any_of(node.outputs(), feeds_shape));
+    return judgement_.violations(node);
+  }
+
+  std::vector<Node*> refused_nodes() {
+    shape_tensors_ = shape_tensors(*model_.graph);
+    std::vector<Node*> nodes = model_.graph->all_nodes();
+    std::erase_if(nodes, [&](const Node* node) { return violations(*node).empty(); });
+    return nodes;
+  }
+
+  bool lower(const std::vector<Node*>& refused, bool adapters) {
+    Progress progress("rewriting", refused.size());
+    bool has_changed = false;
+    for (Node* node : refused) {
+      progress.advance();
+      if (node->is_erased() || adapts(*node) != adapters) continue;
+      const auto objections = violations(*node);
+      if (objections.empty()) continue;
+      auto lowering = search_.lower(*node, objections);
+      if (!lowering) refusals_[node] = std::move(lowering.error());
+      if (!objections.front().accomplices.empty()) prefer_an_accomplice(*node, objections, lowering);
+      if (!lowering) continue;
+      commit(*lowering, *node);
+      has_changed = true;
+    }
+    return has_changed;
+  }
+
+  /// A chain is broken wherever that adds least.
+  void prefer_an_accomplice(Node& node, const std::vector<Violation>& objections,
+                            std::expected<Lowering, std::vector<Refusal>>& best) {
+    const auto added = [](const Lowering& lowering) { return score_of(lowering) - cost_of(*lowering.patch.anchor); };
+    const auto mends = [&](const Lowering& lowering) {
+      const Preview preview(lowering.patch);
+      return lowering.patch.anchor != &node && judgement_.violations(node).size() < objections.size();
+    };
+    for (Node* accomplice : objections.front().accomplices) {
+      if (accomplice == &node || accomplice->is_terminator()) continue;
+      auto other = search_.lower(*accomplice, {}, mends);
+      if (other && (!best || added(*other) < added(*best))) best = std::move(other);
+    }
+  }
+
+  /// An adapter that cannot be lowered still vanishes if its readers, or its producer, change their carrier too.
+  bool lower_neighbours(const std::vector<Node*>& refused) {
+    bool has_changed = false;
+    const auto attempt = [&](Node& node, const Search::Goal& goal) {
+      if (node.is_erased() || node.is_terminator() || !violations(node).empty()) return false;
+      auto lowering = search_.lower(node, {}, goal);
+      if (lowering) commit(*lowering, node);
+      has_changed = has_changed || lowering;
+      return lowering.has_value();
+    };
+    for (Node* adapter : refused) {
+      if (adapter->is_erased() || !adapts(*adapter)) continue;
+      const Value* adapted = adapter->output();
+      bool has_moved_readers = false;
+      for (const Use use : std::vector(adapted->uses())) {
+        has_moved_readers |= attempt(*use.node, [&](const Lowering& lowering) {
+          return !lowering.strands_input && !reads(lowering.patch, adapted);
+        });
+      }
+      Node* producer = has_moved_readers ? nullptr : adapter->input(0)->producer();
+      if (producer == nullptr) continue;
+      attempt(*producer, [&](const Lowering& lowering) {
+        const Fact& made = behind_adapters(lowering.patch.graph->outputs().back())->fact;
+        return made.type == adapted->fact.type && (adapter->is("Cast") || made.shape == adapted->fact.shape);
+      });
+    }
+    return has_changed;
+  }
+
+  bool change_interface() {
+    return adapt_interface(model_, target_, options_.tidy.latitude, options_.padded_outputs,
+                           [&](const Node& node) { return !violations(node).empty(); });
+  }
+
+  void commit(Lowering& lowering, const Node& refused) {
+    Rewrite& rewrite = result_.rewrites[refused.origin.get()];
+    for (const Rule* rule : lowering.rules) {
+      if (!std::ranges::contains(rewrite.rules, rule)) rewrite.rules.push_back(rule);
+    }
+    rewrite.exactness = std::max(rewrite.exactness, lowering.exactness);
+    rewrite.added_work += lowering.work - cost_of(*lowering.patch.anchor);
+    rewrite.assumptions.insert_range(lowering.patch.assumptions);
+    result_.assumptions.insert_range(lowering.patch.assumptions);
+    lowering.patch.commit();
+  }
+
+  /// A clean-up may not undo a lowering: what it makes has to be legal, and its readers have to stay so.
+  bool adds_no_violation(const Patch& patch) {
+    const bool is_refused_anyway = !violations(*patch.anchor).empty();
+    if (patch.anchor->is_adapter && (is_refused_anyway || patch.anchor->is("Identity"))) return true;
+    const Judgement::Trying trying(judgement_, patch);
+    const auto is_legal = [&](const Node& node) {
+      return (node.is_adapter && node.is("Identity")) || judgement_.violations(node).empty();
+    };
+    if (!is_refused_anyway && !std::ranges::all_of(patch.graph->nodes(), is_legal)) return false;
+    std::vector<const Node*> legal_readers;
+    for (const Value* replaced : patch.replaced) {
+      for (const Use& use : replaced->uses()) {
+        if (!use.node->is_terminator() && is_legal(*use.node)) legal_readers.push_back(use.node);
+      }
+    }
+    const Preview preview(patch);
+    return std::ranges::all_of(legal_readers, [&](const Node* reader) { return is_legal(*reader); });
+  }
+
+  void clean_up() {
+    refusals_.clear();
+    shape_tensors_.clear();
+    TidyOptions guarded = options_.tidy;
+    guarded.accepts = [this](const Patch& patch) { return adds_no_violation(patch); };
+    tidy(model_, guarded);
+    give_outputs_their_own_nodes(*model_.graph);
+  }
+
+  void collect_blockers() {
+    for (const Node* node : refused_nodes()) {
+      for (Violation& violation : violations(*node)) {
+        result_.blockers.push_back({std::move(violation), node, refusals_[node]});
+      }
+    }
+    const auto add = [&](std::vector<Violation> found) {
+      for (Violation& violation : found) result_.blockers.push_back({std::move(violation)});
+    };
+    for (const Value* input : model_.graph->inputs()) add(target_.input_violations(*input));
+    for (size_t i = 0; i < model_.outputs.size(); ++i) {
+      Value* output = model_.graph->outputs()[i];
+      if (!output->is_input()) output->name = model_.outputs[i].name;
+      add(target_.output_violations(*output));
+    }
+  }
+
+  Model& model_;
+  const Target& target_;
+  const LegalizeOptions& options_;
+  Judgement judgement_;
+  std::vector<const Rule*> rules_;
+  Search search_;
+  std::unordered_set<const Value*> shape_tensors_;
+  std::unordered_map<const Node*, std::vector<Refusal>> refusals_;
+  Legalization result_;
+};
+
+}  // namespace
+
+const Rules& all_rules() {
+  static const Rules all = [] {
+    Rules rules = operator_rules();
+    rules.append_range(carrier_rules());
+    rules.append_range(rank_rules());
+    return rules;
+  }();
+  return all;
+}
+
+Legalization legalize(Model& model, const Target& target, const LegalizeOptions& options) {
+  return Legalizer(model, target, options).run();
+}
+
+}  // namespace onnxfit

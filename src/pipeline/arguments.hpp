@@ -1,0 +1,24 @@
+// What users type about a model's inputs. Each function throws Error, with the form that it expects.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "ir/model.hpp"
+
+namespace onnxfit {
+
+/// "image:1,3,224,224", "1x3x224x224" for a single input, "image:N,3,224,224". A -1 or "?" keeps the declared size.
+std::pair<std::string, Shape> parse_shape(std::string_view text, const Model& model);
+
+/// "rate=16000", "sizes=480,640", "flag=true". A single number fills the input.
+std::pair<std::string, Tensor> parse_constant(std::string_view text, const Model& model);
+
+/// "ids:0..30521"
+std::pair<std::string, Range> parse_range(std::string_view text, const Model& model);
+
+/// Suggests the nearest name if there is no such input.
+Value& input_named(const Model& model, std::string_view name);
+
+}  // namespace onnxfit

@@ -1,0 +1,208 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "report/fit_views.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+constexpr size_t most_reasons = 4;
+
+std::string headline_of(const Cause& cause) {
+  std::string headline = cause.summary;
+  if (cause.nodes.size() > 1) headline += fmt::format(" ({}), first", counted(std::ssize(cause.nodes), "node"));
+  if (!cause.nodes.empty()) headline += fmt::format("{} at {}", cause.nodes.size() > 1 ? "" : ",", cause.nodes.front());
+  if (cause.downstream_nodes > 0) {
+    headline += fmt::format("; {} depend{} on it", counted(cause.downstream_nodes, "later node"),
+                            cause.downstream_nodes == 1 ? "s" : "");
+  }
+  return headline;
+}
+
+std::string reaction_of(const Cause& cause) {
+  const std::string_view reaction = cause.effect == "wrong" ? "the compiler would take it, and compute something else"
+                                    : cause.effect == "stalls"   ? "the compiler would stall"
+                                    : cause.effect == "crashes"  ? "the compiler would crash"
+                                    : cause.effect == "fallback" ? "it would be left to the CPU"
+                                                                 : "";
+  if (cause.compiler_says.empty()) return std::string(reaction);
+  return fmt::format("{}: {}", reaction.empty() ? "the compiler would say" : reaction, cause.compiler_says);
+}
+
+void write_remedy(Page& page, const Cause& cause) {
+  std::vector<std::string> remarks;
+  if (!cause.exactness.empty()) remarks.push_back(cause.exactness);
+  if (cause.fixable && cause.extra_work >= 0.005)
+    remarks.push_back(fmt::format("about {:.0f}% more work", 100 * cause.extra_work));
+  page.add("  fix: ", cause.fixable ? Tone::good : Tone::wary).add(cause.remedy);
+  page.line(remarks.empty() ? "" : fmt::format(" ({})", fmt::join(remarks, "; ")));
+}
+
+void write_causes(Page& page, const CheckResult& result) {
+  for (const Cause& cause : result.causes) write(page.gap(), cause);
+  if (!result.warnings.empty()) page.gap();
+  for (const Warning& warning : result.warnings) write(page, warning);
+}
+
+void write_next_command(Page& page, const CheckResult& result) {
+  if (result.next_command.starts_with("onnxfit split")) {
+    page.gap().line("a split leaves what cannot be fixed to the host, and keeps the rest on the target");
+    page.add("run: ", Tone::strong).line(result.next_command);
+  } else if (!result.next_command.empty()) {
+    page.gap().add("run: ", Tone::strong).line(result.next_command);
+  }
+}
+
+}  // namespace
+
+std::string tally_of(const CheckResult& result) {
+  const int64_t count = std::ssize(result.causes), fixable = std::ranges::count(result.causes, true, &Cause::fixable);
+  const std::string share = fixable == 0      ? (count == 1 ? "not fixable" : "none fixable")
+                            : fixable < count ? fmt::format("{} fixable", fixable)
+                            : count == 1      ? "fixable"
+                            : count == 2      ? "both fixable"
+                                              : "all fixable";
+  return fmt::format("{}, {}", counted(count, "cause"), share);
+}
+
+void write(Page& page, const Cause& cause) {
+  page.add(fmt::format("error[{}]", cause.code), Tone::bad).line(": " + headline_of(cause), Tone::strong);
+  const SourceLine& source = cause.source;
+  if (!source.file.empty()) {
+    page.add("  --> ", Tone::faint)
+        .line(fmt::format("{}:{}{}{}", source.file, source.line, source.code.empty() ? "" : "   ", source.code));
+  } else if (!source.module.empty()) {
+    page.add("  --> ", Tone::faint).line("in module " + source.module);
+  }
+  if (const std::string reaction = reaction_of(cause); !reaction.empty()) page.line("  " + reaction);
+  write_remedy(page, cause);
+
+  const size_t shown = page.is_verbose() ? cause.declined.size() : std::min(cause.declined.size(), most_reasons);
+  for (size_t i = 0; i < shown; ++i) page.line("    " + cause.declined[i], Tone::faint);
+  if (shown < cause.declined.size())
+    page.line(fmt::format("    and {} more; -v shows all", cause.declined.size() - shown), Tone::faint);
+  if (!page.is_verbose()) return;
+  if (!cause.rules.empty()) page.line(fmt::format("  rules: {}", fmt::join(cause.rules, ", ")), Tone::faint);
+  if (cause.nodes.size() > 1) page.line(fmt::format("  nodes: {}", fmt::join(cause.nodes, ", ")), Tone::faint);
+  page.line(fmt::format("  constraint: {} ({})", cause.constraint, cause.evidence), Tone::faint);
+}
+
+void write(Page& page, const Warning& warning) {
+  page.add(fmt::format("warning[{}]", warning.code), Tone::wary).line(": " + warning.message);
+}
+
+void write(Page& page, const InterfaceChange& change) {
+  const std::string port = fmt::format("{} {}", change.is_input ? "input" : "output", change.name);
+  page.add("  interface: ", Tone::wary);
+  if (change.before.empty()) {
+    page.line(fmt::format("{} is new, {}", port, change.after));
+  } else if (change.after.empty()) {
+    page.line(port + " is now a constant");
+  } else {
+    page.add(fmt::format("{} was {} and is {}", port, change.before, change.after));
+    page.line(change.is_padded ? fmt::format(", padded with zeros; {}_shape holds its true size", change.name) : "");
+  }
+}
+
+void write(Page& page, const Verification& verification) {
+  if (verification.status == Verification::Status::equal) {
+    page.add("  equal: ", Tone::good);
+    page.line(fmt::format("checked on {} in ONNX Runtime; largest error {:.2g}",
+                          counted(verification.input_sets, "input"), verification.largest_error));
+  } else if (verification.status == Verification::Status::unverified) {
+    page.add("  unverified: ", Tone::wary).line(verification.reason);
+  } else {
+    page.add("  different: ", Tone::bad).line(verification.reason);
+    if (!verification.first_tensor.empty())
+      page.line("  the first tensor that differs is " + verification.first_tensor);
+  }
+  for (const std::string& note : verification.notes) page.line("  note: " + note);
+}
+
+void write(Page& page, const CheckResult& result) {
+  page.add(result.model + " ");
+  if (result.fits) {
+    page.add("fits", Tone::good).line(fmt::format(" {} as it is", result.target));
+  } else {
+    page.add("does not fit", Tone::bad).line(fmt::format(" {}: {}", result.target, tally_of(result)));
+  }
+  write_causes(page, result);
+  write_next_command(page, result);
+}
+
+void write(Page& page, const CheckTable& table) {
+  // Targets go down the page: there are many, and their names are short.
+  std::vector<std::vector<Page::Cell>> rows = {{{"target", Tone::strong}}};
+  for (const std::string& model : table.models) rows[0].push_back({model, Tone::strong});
+  for (size_t column = 0; column < table.targets.size(); ++column) {
+    auto& row = rows.emplace_back(1, Page::Cell{table.targets[column]});
+    for (const auto& results : table.results) {
+      const CheckResult& result = results[column];
+      const int64_t left = std::ranges::count(result.causes, false, &Cause::fixable);
+      row.push_back(
+          result.fits ? Page::Cell{"fits", Tone::good}
+          : result.fixable
+              ? Page::Cell{fmt::format("fixable ({})", counted(std::ssize(result.causes), "cause")), Tone::wary}
+          : std::ranges::contains(result.causes, "open-shape", &Cause::code)
+              ? Page::Cell{"needs --shape", Tone::wary}
+              : Page::Cell{fmt::format("blocked ({})", counted(left, "cause")), Tone::bad});
+    }
+  }
+  page.table(rows);
+}
+
+void write(Page& page, const FixResult& result) {
+  const CheckResult& original = result.original;
+  if (result.fits) {
+    page.add(result.output + " ").add("fits", Tone::good).add(" " + original.target);
+    page.line(original.causes.empty() ? ", as did the original"
+                                      : fmt::format(": {} fixed", counted(std::ssize(original.causes), "cause")));
+  } else if (original.fixable) {
+    page.add(original.model + " ")
+        .add("was not fitted", Tone::bad)
+        .line(": the rewritten model computes something else");
+  } else {
+    page.add(original.model + " ")
+        .add("cannot be fitted", Tone::bad)
+        .line(fmt::format(" to {}: {}", original.target, tally_of(original)));
+  }
+  for (const Cause& cause : original.causes) {
+    if (!cause.fixable || page.is_verbose()) {
+      write(page.gap(), cause);
+    } else if (!result.output.empty()) {
+      page.line("  " + headline_of(cause));
+      write_remedy(page.add("  "), cause);
+    }
+  }
+  page.gap();
+  for (const InterfaceChange& change : result.interface) write(page, change);
+  if (!result.assumptions.empty())
+    page.add("  assumed: ", Tone::wary).line(fmt::format("{}", fmt::join(result.assumptions, "; ")));
+  if (result.verification) write(page, *result.verification);
+  if (!result.verification && !result.output.empty())
+    page.add("  unverified: ", Tone::wary).line("--no-verify was given");
+  for (const std::string& note : result.notes) page.line("  note: " + note);
+  if (result.output.empty()) {
+    page.line("nothing was written");
+  } else {
+    page.line(fmt::format("  wrote {}: opset {}, {} (was {}), estimated work {:+.0f}%", result.output, result.opset,
+                          counted(result.nodes_after, "node"), result.nodes_before, 100 * result.extra_work));
+  }
+  for (const Warning& warning : original.warnings) write(page, warning);
+  write_next_command(page, original);
+}
+
+void write(Page& page, const VerifyResult& result) {
+  page.line(fmt::format("{} against {}", result.candidate, result.original));
+  write(page, result.verification);
+}
+
+void write(Page& page, const Error& error) {
+  page.add("error", Tone::bad)
+      .line(fmt::format(": {}{}{}", error.what(), error.next_step().empty() ? "" : "; ", error.next_step()));
+}
+
+}  // namespace onnxfit

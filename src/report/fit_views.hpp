@@ -1,0 +1,40 @@
+// Each result has a write() for the terminal and a json_of(); the command line picks one.
+#pragma once
+
+#include <string>
+
+#include "onnxfit/check.hpp"
+#include "onnxfit/error.hpp"
+#include "onnxfit/fix.hpp"
+#include "onnxfit/targets.hpp"
+#include "onnxfit/verify.hpp"
+#include "report/page.hpp"
+
+namespace onnxfit {
+
+void write(Page& page, const CheckResult& result);
+void write(Page& page, const CheckTable& table);
+void write(Page& page, const FixResult& result);
+void write(Page& page, const VerifyResult& result);
+void write(Page& page, const TargetDescription& target);
+void write(Page& page, const std::vector<TargetDescription>& targets);
+void write(Page& page, const Error& error);
+
+// Parts of the above, for other results to use.
+void write(Page& page, const Cause& cause);
+void write(Page& page, const Verification& verification);
+void write(Page& page, const InterfaceChange& change);
+void write(Page& page, const Warning& warning);
+
+std::string json_of(const CheckResult& result);
+std::string json_of(const CheckTable& table);
+std::string json_of(const FixResult& result);
+std::string json_of(const VerifyResult& result);
+std::string json_of(const TargetDescription& target);
+std::string json_of(const std::vector<TargetDescription>& targets);
+std::string json_of(const Error& error);
+
+/// "2 causes, both fixable"
+std::string tally_of(const CheckResult& result);
+
+}  // namespace onnxfit
