@@ -62,11 +62,11 @@ Masks masks_of(const Node& node, Builder& b, Wire scores) {
   return masks;
 }
 
-/// What a forbidden score is lowered by. On an FP16 device it leaves room for the score, and for Softmax's shift.
+/// What a forbidden score is lowered by. If the masked scores are an output, it is what runtimes use.
 double penalty(const Builder& b, Type type, bool is_observed) {
-  if (type == Type::f16) return is_observed ? largest_half : 30000;
+  if (type == Type::f16) return is_observed ? largest_half : -half_mask_fill;
   if (is_observed) return std::numeric_limits<float>::max();
-  return b.latitude().half_floats ? 30000 : 1e30;
+  return b.latitude().half_floats ? -half_mask_fill : 1e30;
 }
 
 Wires attention_as_matmuls(const Node& node, Builder& b) {

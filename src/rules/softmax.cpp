@@ -72,7 +72,8 @@ Wires hardmax_as_argmax(const Node& node, Builder& b) {
 Wires gelu_as_formula(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   if (node.attr<std::string>("approximate") != "tanh") {
-    return {x * (unary("Erf", x * (1 / std::numbers::sqrt2)) * 0.5 + 0.5)};
+    // In the order that exporters write, which is the one that compilers recognise.
+    return {x * (unary("Erf", x / std::numbers::sqrt2) + 1) * 0.5};
   }
   // Tanh is flat long before the cube overflows FP16.
   const bool is_half = b.latitude().half_floats || x.type() == Type::f16;
