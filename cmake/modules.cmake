@@ -25,32 +25,41 @@ function(onnxfit_module name)
   if(ONNXFIT_TESTS AND tests)
     add_executable(${name}_test ${tests})
     target_link_libraries(${name}_test PRIVATE ${name} testing ${module_LINKS} GTest::gtest_main)
-    set_target_properties(${name}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(${name}_test PRIVATE -fPIC)
+    onnxfit_compile_as_test(${name}_test)
+    onnxfit_precompile(${name}_test)
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endfunction()
 
+# Test code spends its time in what it tests, so it is compiled the quick way.
+function(onnxfit_compile_as_test target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${target} PRIVATE -fPIC $<$<CONFIG:Release>:-O0>)
+endfunction()
+
+# Half of a small file's compile time goes to the same headers, so each layer shares one precompiled copy of them.
 function(onnxfit_precompile target)
-  if(NOT ONNXFIT_PRECOMPILE)
-    return()
-  elseif(target STREQUAL "support")
-    target_precompile_headers(support PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
-  else()
-    target_precompile_headers(${target} REUSE_FROM support)
+  set(header graph)
+  if(target MATCHES "_test$")
+    set(header test)
+  elseif(target MATCHES "^(support|sym|tensor|ir|report|cli)$")
+    set(header standard)
+  elseif(target MATCHES "^(rules|padding|represent|resize|simplify|half|legalize|pipeline|partition|diagnose|commands)$")
+    set(header rewrite)
+  endif()
+  if(ONNXFIT_PRECOMPILE)
+    target_precompile_headers(${target} REUSE_FROM precompiled_${header})
   endif()
 endfunction()
 
-# onnxfit_embed(MODULE FUNCTION file...)
-#
-# Builds the text of the files into the module, behind the FUNCTION that its embedded.hpp declares.
-function(onnxfit_embed module function)
-  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-  add_custom_command(
-    OUTPUT embedded.cpp
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DHEADER=${module}/embedded.hpp -DFUNCTION=${function}
-            -DOUTPUT=embedded.cpp -P ${script}
-    DEPENDS ${ARGN} ${script}
-    VERBATIM)
-  target_sources(${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
-endfunction()
+if(ONNXFIT_PRECOMPILE)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp") # lets ccache keep them
+  foreach(header standard graph rewrite test)
+    add_library(precompiled_${header} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cpp)
+    target_include_directories(precompiled_${header} PRIVATE src include)
+    target_link_libraries(precompiled_${header} PRIVATE fmt::fmt)
+    target_precompile_headers(precompiled_${header} PRIVATE cmake/precompiled/${header}.hpp)
+  endforeach()
+  onnxfit_compile_as_test(precompiled_test)
+endif()

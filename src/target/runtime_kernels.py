@@ -19,11 +19,7 @@ Kernel = dict[str, set[str]]
 
 def tensor_types(constraints: dict[str, list[str]]) -> Kernel:
     return {
-        variable: {
-            found[1]
-            for name in names
-            if (found := re.fullmatch(r"tensor\((\w+)\)", name))
-        }
+        variable: {found[1] for name in names if (found := re.fullmatch(r"tensor\((\w+)\)", name))}
         for variable, names in constraints.items()
     }
 
@@ -33,10 +29,7 @@ def merged(kernels: list[Kernel]) -> list[Kernel]:
     rows: list[Kernel] = []
     for kernel in kernels:
         for row in rows:
-            if (
-                row.keys() == kernel.keys()
-                and sum(row[name] != kernel[name] for name in row) <= 1
-            ):
+            if row.keys() == kernel.keys() and sum(row[name] != kernel[name] for name in row) <= 1:
                 row.update({name: row[name] | kernel[name] for name in row})
                 break
         else:
@@ -45,11 +38,7 @@ def merged(kernels: list[Kernel]) -> list[Kernel]:
 
 
 def text_of(kernel: Kernel) -> str:
-    return " ".join(
-        f"{name}={','.join(sorted(types))}"
-        for name, types in sorted(kernel.items())
-        if types
-    )
+    return " ".join(f"{name}={','.join(sorted(types))}" for name, types in sorted(kernel.items()) if types)
 
 
 def main() -> None:
@@ -65,21 +54,13 @@ def main() -> None:
             continue
         first, last = kernel.version_range
         known = versions[kernel.op_name]
-        oldest = max(
-            (version for version in known if version <= OLDEST_OPSET), default=0
-        )
+        oldest = max((version for version in known if version <= OLDEST_OPSET), default=0)
         for version in known:
             # An open range serves only the version that it starts at.
-            if version >= oldest and first <= version <= (
-                first if last == NO_LAST_VERSION else last
-            ):
-                kernels[kernel.op_name, version].append(
-                    tensor_types(kernel.type_constraints)
-                )
+            if version >= oldest and first <= version <= (first if last == NO_LAST_VERSION else last):
+                kernels[kernel.op_name, version].append(tensor_types(kernel.type_constraints))
 
-    print(
-        f"# Written by runtime_kernels.py from ONNX Runtime {onnxruntime.__version__}."
-    )
+    print(f"# Written by runtime_kernels.py from ONNX Runtime {onnxruntime.__version__}.")
     for (op, version), found in sorted(kernels.items()):
         for row in merged(sorted(found, key=text_of)):
             print(f"{op}-{version} {text_of(row)}".rstrip())

@@ -14,16 +14,12 @@ def load_whole(job: Job, options: Any, providers: Any = None) -> Any:
     ort.disable_telemetry_events()
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     try:
-        return ort.InferenceSession(
-            job.model, options, providers, enable_fallback=False
-        )
+        return ort.InferenceSession(job.model, options, providers, enable_fallback=False)
     except Exception as error:
         if "fallback to CPU EP" not in str(error):
             raise
         operators = sorted(set(re.findall(r", type: (\w+)", job.log())))
-        raise FallbackError(
-            f"left to the CPU provider: {', '.join(operators) or 'some nodes'}"
-        ) from error
+        raise FallbackError(f"left to the CPU provider: {', '.join(operators) or 'some nodes'}") from error
 
 
 def openvino_provider(job: Job) -> Runner:
@@ -33,9 +29,7 @@ def openvino_provider(job: Job) -> Runner:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     in_float = json.dumps({"CPU": {"INFERENCE_PRECISION_HINT": "f32"}})
-    session = load_whole(
-        job, options, [(name, {"device_type": "CPU", "load_config": in_float})]
-    )
+    session = load_whole(job, options, [(name, {"device_type": "CPU", "load_config": in_float})])
     return lambda inputs: session.run(job.outputs, inputs)
 
 
@@ -44,16 +38,12 @@ def qnn_provider(job: Job) -> None:
     import onnxruntime_qnn as qnn
 
     ort.register_execution_provider_library(qnn.EP_NAME, qnn.get_library_path())
-    devices = [
-        device for device in ort.get_ep_devices() if device.ep_name == qnn.EP_NAME
-    ]
+    devices = [device for device in ort.get_ep_devices() if device.ep_name == qnn.EP_NAME]
     if not devices:
         raise UnavailableError("the QNN provider does not start")
     chip = {"htp_arch": "75", "soc_model": "57", "enable_htp_fp16_precision": "1"}
     options = ort.SessionOptions()
-    options.add_provider_for_devices(
-        devices, {"backend_path": qnn.get_qnn_htp_path(), **chip}
-    )
+    options.add_provider_for_devices(devices, {"backend_path": qnn.get_qnn_htp_path(), **chip})
     if job.compiled:
         for key, value in {
             "enable": "1",

@@ -24,17 +24,9 @@ def cpu_2021(job: Job) -> Runner:
 
     def run(inputs: Arrays) -> list[Any]:
         # This API has no scalars, and may know an output by the name of its layer.
-        shapes = {
-            name: port.input_data.shape or [1]
-            for name, port in network.input_info.items()
-        }
-        results = loaded.infer(
-            {name: inputs[name].reshape(shape) for name, shape in shapes.items()}
-        )
-        layers = [
-            name if name in results else network.get_ov_name_for_tensor(name)
-            for name in job.outputs
-        ]
+        shapes = {name: port.input_data.shape or [1] for name, port in network.input_info.items()}
+        results = loaded.infer({name: inputs[name].reshape(shape) for name, shape in shapes.items()})
+        layers = [name if name in results else network.get_ov_name_for_tensor(name) for name in job.outputs]
         return [results[layer] for layer in layers]
 
     return run
@@ -43,30 +35,20 @@ def cpu_2021(job: Job) -> Runner:
 def runner_of(compiled: Any) -> Runner:
     # An input that nothing reads is gone.
     names = set().union(*(port.get_names() for port in compiled.inputs))
-    return lambda inputs: list(
-        compiled.infer_new_request(
-            {n: inputs[n] for n in names if n in inputs}
-        ).values()
-    )
+    return lambda inputs: list(compiled.infer_new_request({n: inputs[n] for n in names if n in inputs}).values())
 
 
 def cpu_2022(job: Job) -> Runner:
     from openvino.runtime import Core
 
     core = Core()
-    return runner_of(
-        core.compile_model(core.read_model(job.model), "CPU", {"ENFORCE_BF16": "NO"})
-    )
+    return runner_of(core.compile_model(core.read_model(job.model), "CPU", {"ENFORCE_BF16": "NO"}))
 
 
 def cpu(job: Job) -> Runner:
     import openvino
 
-    return runner_of(
-        openvino.Core().compile_model(
-            job.model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-        )
-    )
+    return runner_of(openvino.Core().compile_model(job.model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
 
 
 def standing_in(worker: Worker, job: Job) -> Runner | None:
@@ -105,9 +87,7 @@ def myriad_2021(job: Job) -> Runner | None:
 
 
 def myriad_2021_after_optimizer(job: Job) -> Runner | None:
-    on_real_time = {
-        name: value for name, value in os.environ.items() if name != "LD_PRELOAD"
-    }
+    on_real_time = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     command = [
         sys.executable,
         "-m",
@@ -121,9 +101,7 @@ def myriad_2021_after_optimizer(job: Job) -> Runner | None:
     if "No module named" in job.log():
         raise UnavailableError(job.log())
     if not Path("optimized.xml").exists():
-        raise RuntimeError(
-            "Model Optimizer: " + " ".join(re.findall(r"\[ ERROR \] +(.*)", job.log()))
-        )
+        raise RuntimeError("Model Optimizer: " + " ".join(re.findall(r"\[ ERROR \] +(.*)", job.log())))
     return myriad_2021(replace(job, model="optimized.xml"))
 
 
@@ -155,9 +133,7 @@ def compile_through_c_api(model: str, blob: str) -> int:
     if api.ie_core_read_network(core, os.fsencode(model), None, ctypes.byref(network)):
         return NOT_IMPORTED
     no_device = Setting(b"MYRIAD_ENABLE_MX_BOOT", b"NO", None)
-    if api.ie_core_load_network(
-        core, network, b"MYRIAD", ctypes.byref(no_device), ctypes.byref(compiled)
-    ):
+    if api.ie_core_load_network(core, network, b"MYRIAD", ctypes.byref(no_device), ctypes.byref(compiled)):
         return NOT_COMPILED
     if blob:
         api.ie_core_export_network(compiled, os.fsencode(blob))
@@ -171,21 +147,15 @@ def c_api_folder() -> Path:
 
 def myriad_2022(job: Job) -> Runner | None:
     # That wheel's libraries and those of the openvino wheel have the same names and cannot share a process.
-    search_path = os.pathsep.join(
-        [str(c_api_folder()), os.environ.get("LD_LIBRARY_PATH", "")]
-    ).rstrip(os.pathsep)
+    search_path = os.pathsep.join([str(c_api_folder()), os.environ.get("LD_LIBRARY_PATH", "")]).rstrip(os.pathsep)
     command = [sys.executable, "-B", __file__, job.model, job.compiled]
-    status = subprocess.run(
-        command, env={**os.environ, "LD_LIBRARY_PATH": search_path}, check=False
-    ).returncode
+    status = subprocess.run(command, env={**os.environ, "LD_LIBRARY_PATH": search_path}, check=False).returncode
     if status < 0:
         os.kill(os.getpid(), -status)
     if status == NOT_IMPORTED:
         raise RuntimeError(import_error_2022(job))
     if status == NOT_COMPILED:
-        raise RuntimeError(
-            "the MYRIAD plugin does not compile it, and its C interface gives no reason"
-        )
+        raise RuntimeError("the MYRIAD plugin does not compile it, and its C interface gives no reason")
     if status != COMPILED:
         raise UnavailableError(job.log())
     return standing_in(cpu_2022, job)

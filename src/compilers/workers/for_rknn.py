@@ -16,10 +16,7 @@ def build(job: Job) -> None:
     toolkit = RKNN(verbose=True)
     toolkit.config(target_platform="rk3588")
     if toolkit.load_onnx(job.model) != 0 or toolkit.build(do_quantization=False) != 0:
-        raise RuntimeError(
-            "; ".join(re.findall(r"(?m)^\W*E (.*)", job.log()))
-            or "the toolkit does not build it"
-        )
+        raise RuntimeError("; ".join(re.findall(r"(?m)^\W*E (.*)", job.log())) or "the toolkit does not build it")
     # Such a model builds, and then fails on the board.
     too_large = re.search(r"REGTASK: .*exceeds the limit.*", job.log())
     if too_large:
@@ -27,9 +24,7 @@ def build(job: Job) -> None:
     layers = list(LAYER.finditer(job.log()))
     if not layers:
         raise RuntimeError("the toolkit built no layers")
-    elsewhere = sorted(
-        {layer["op"] for layer in layers if layer["place"] != "NPU"} - FREE_ON_CPU
-    )
+    elsewhere = sorted({layer["op"] for layer in layers if layer["place"] != "NPU"} - FREE_ON_CPU)
     if elsewhere:
         raise FallbackError(f"placed on the CPU: {', '.join(elsewhere)}")
     if job.compiled:

@@ -30,10 +30,7 @@ def profile_for(job: Job, builder: Any, network: Any) -> Any:
             continue
         set_range(
             port.name,
-            *(
-                np.array(each).tolist()
-                for each in (np.min(seen, 0), seen[0], np.max(seen, 0))
-            ),
+            *(np.array(each).tolist() for each in (np.min(seen, 0), seen[0], np.max(seen, 0))),
         )
     return profile
 
@@ -44,11 +41,7 @@ def build_engine(job: Job) -> None:
     network = builder.create_network(0)
     parser = trt.OnnxParser(network, logger)
     if not parser.parse_from_file(job.model):
-        raise RuntimeError(
-            "; ".join(
-                str(parser.get_error(number)) for number in range(parser.num_errors)
-            )
-        )
+        raise RuntimeError("; ".join(str(parser.get_error(number)) for number in range(parser.num_errors)))
 
     config = builder.create_builder_config()
     config.num_compute_capabilities = 1
@@ -56,16 +49,9 @@ def build_engine(job: Job) -> None:
     config.add_optimization_profile(profile_for(job, builder, network))
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise RuntimeError(
-            "; ".join(re.findall(r"\[E\] (.*)", job.log()))
-            or "the builder gave no engine"
-        )
-    guessed = re.search(
-        r"not able to infer kOPT value\(s\) for tensor (.*)\. Using", job.log()
-    )
+        raise RuntimeError("; ".join(re.findall(r"\[E\] (.*)", job.log())) or "the builder gave no engine")
+    guessed = re.search(r"not able to infer kOPT value\(s\) for tensor (.*)\. Using", job.log())
     if guessed:
-        raise FallbackError(
-            f"not able to infer kOPT value(s) for tensor {guessed[1]}, which decides a shape"
-        )
+        raise FallbackError(f"not able to infer kOPT value(s) for tensor {guessed[1]}, which decides a shape")
     if job.compiled:
         Path(job.compiled).write_bytes(engine)

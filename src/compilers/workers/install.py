@@ -39,10 +39,7 @@ def python_with_rattler(cache: Path) -> Path:
     python = folder / "bin" / "python"
     if (
         python.exists()
-        and subprocess.run(
-            [python, "-c", "import rattler"], capture_output=True, check=False
-        ).returncode
-        == 0
+        and subprocess.run([python, "-c", "import rattler"], capture_output=True, check=False).returncode == 0
     ):
         return python
     say("Getting the installer, py-rattler")
@@ -61,9 +58,7 @@ async def create_environment(prefix: Path, packages: list[str], cache: Path) -> 
         gateway=gateway,
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(
-        records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty()
-    )
+    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty())
 
 
 def install(options: Any) -> None:
@@ -102,11 +97,7 @@ def main() -> None:
     try:
         options.cache.mkdir(parents=True, exist_ok=True)
         if options.only_conda:
-            asyncio.run(
-                create_environment(
-                    options.prefix, ["pip", *options.conda.split()], options.cache
-                )
-            )
+            asyncio.run(create_environment(options.prefix, ["pip", *options.conda.split()], options.cache))
         else:
             install(options)
     except Exception as error:

@@ -40,9 +40,7 @@ class Job:
         return Job(**json.loads(Path("job.json").read_text()))
 
     def inputs(self) -> list[Arrays]:
-        return [
-            dict(np.load(f"inputs-{number}.npz")) for number in range(self.input_sets)
-        ]
+        return [dict(np.load(f"inputs-{number}.npz")) for number in range(self.input_sets)]
 
     def log(self) -> str:
         """All that the compiler has printed so far."""
@@ -54,9 +52,5 @@ class Job:
 def conclude(verdict: str, message: str = "") -> None:
     """Records the verdict. A later one replaces it, and a crash leaves it standing."""
     draft = Path("verdict.draft")
-    draft.write_text(
-        json.dumps(
-            {"verdict": verdict, "message": message.encode(errors="replace").decode()}
-        )
-    )
+    draft.write_text(json.dumps({"verdict": verdict, "message": message.encode(errors="replace").decode()}))
     draft.replace("verdict.json")

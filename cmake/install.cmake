@@ -1,0 +1,24 @@
+# Two components. "command" is the program with the libraries that it needs; "library" is the C++ API, on top of those.
+include(CMakePackageConfigHelpers)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/library.cpp CONTENT "// The library is made of the commands module.\n")
+add_library(onnxfit_library SHARED EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/library.cpp)
+set_target_properties(onnxfit_library PROPERTIES OUTPUT_NAME onnxfit EXPORT_NAME onnxfit)
+target_link_libraries(onnxfit_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,commands>)
+target_include_directories(onnxfit_library INTERFACE $<INSTALL_INTERFACE:include>)
+target_compile_features(onnxfit_library INTERFACE cxx_std_20)
+
+install(TARGETS onnxfit_library EXPORT onnxfit LIBRARY DESTINATION lib COMPONENT library)
+install(DIRECTORY include/onnxfit DESTINATION include COMPONENT library)
+install(EXPORT onnxfit FILE onnxfitConfig.cmake NAMESPACE onnxfit:: DESTINATION lib/cmake/onnxfit COMPONENT library)
+write_basic_package_version_file(onnxfitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/onnxfitConfigVersion.cmake DESTINATION lib/cmake/onnxfit COMPONENT library)
+
+install(TARGETS onnxfit RUNTIME DESTINATION bin COMPONENT command)
+install(TARGETS onnxfit_onnx LIBRARY DESTINATION lib COMPONENT command)
+install(DIRECTORY targets DESTINATION share/onnxfit COMPONENT command FILES_MATCHING PATTERN "*.toml")
+
+find_library(ONNXRUNTIME_LIBRARY NAMES libonnxruntime.so.1 REQUIRED)
+find_program(PATCHELF patchelf REQUIRED)
+configure_file(cmake/bundle.cmake.in bundle.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/bundle.cmake COMPONENT command)

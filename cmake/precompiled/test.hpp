@@ -1,0 +1,5 @@
+// For tests.
+#pragma once
+
+#include "graph.hpp"
+#include "testing/testing.hpp"

@@ -1,0 +1,44 @@
+"""Configures and builds with CMake."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from scripts.environment import ROOT, prefix, variables
+
+BUILD = ROOT / "build"
+BINARY = BUILD / "bin" / "onnxfit"
+
+
+def quietly(*command: str | Path) -> None:
+    """Build output is progress, so it goes to stderr, and `./dev run` prints only what onnxfit does."""
+    status = subprocess.run([str(word) for word in command], stdout=sys.stderr, env=variables()).returncode
+    if status != 0:
+        sys.exit(status)
+
+
+def build(targets: Sequence[str] = ("onnxfit",), folder: Path = BUILD, options: Sequence[str] = ()) -> None:
+    """With no targets, builds everything."""
+    settings = [
+        f"-DCMAKE_CXX_COMPILER={prefix() / 'bin/clang++'}",
+        f"-DCMAKE_PREFIX_PATH={prefix()}",
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+        "-DCMAKE_LINKER_TYPE=MOLD",
+        *options,
+    ]
+    stamp = folder / "settings.txt"
+    if not stamp.exists() or stamp.read_text() != "\n".join(settings):
+        quietly("cmake", "--fresh", "--log-level=WARNING", "-S", ROOT, "-B", folder, "-G", "Ninja", *settings)
+        stamp.write_text("\n".join(settings))
+    quietly("ninja", "-C", folder, *([] if sys.stderr.isatty() else ["--quiet"]), *targets)
+
+
+def install(destination: Path, with_library: bool) -> None:
+    """The result carries the libraries that it needs, and runs from anywhere."""
+    build(["onnxfit", "onnxfit_library"] if with_library else ["onnxfit"])
+    for component in ["library", "command"] if with_library else ["command"]:
+        quietly("cmake", "--install", BUILD, "--prefix", destination.resolve(), "--component", component, "--strip")

@@ -1,0 +1,76 @@
+"""The sub-commands of ./dev. Each takes the words after its name and gives the exit code."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from scripts import build, lint
+from scripts.environment import call, must
+
+
+def build_command(_: list[str]) -> int:
+    """Build build/bin/onnxfit."""
+    build.build()
+    return 0
+
+
+def run_command(words: list[str]) -> int:
+    """Build, then run onnxfit with these arguments."""
+    build.build()
+    os.execv(build.BINARY, ["onnxfit", *words])
+
+
+def test_command(words: list[str]) -> int:
+    """Build and run the C++ and Python tests."""
+    parser = argparse.ArgumentParser("./dev test", description=test_command.__doc__)
+    parser.add_argument("module", nargs="?", help="only this module's tests, as in `rules`, or `python`")
+    options = parser.parse_args(words)
+    jobs = str(os.cpu_count())
+    if options.module not in (None, "python"):
+        build.build([f"{options.module}_test"])
+        return call(build.BUILD / "bin" / f"{options.module}_test", "--gtest_brief=1")
+    build.build([])
+    if options.module is None:
+        must("ctest", "--test-dir", build.BUILD, "--output-on-failure", "--parallel", jobs)
+    return call("pytest", "-q", "python/tests", ONNXFIT_BINARY=str(build.BINARY))
+
+
+def lint_command(words: list[str]) -> int:
+    """Run clang-format, clang-tidy, ruff and mypy."""
+    parser = argparse.ArgumentParser("./dev lint", description=lint_command.__doc__)
+    parser.add_argument("--fix", action="store_true", help="reformat in place")
+    parser.add_argument("files", nargs="*", help="run clang-tidy on these alone")
+    options = parser.parse_args(words)
+    return lint.lint(options.fix, options.files)
+
+
+def install_command(words: list[str]) -> int:
+    """Install the command, the C++ library and its CMake package under a folder."""
+    parser = argparse.ArgumentParser("./dev install", description=install_command.__doc__)
+    parser.add_argument("prefix", type=Path)
+    parser.add_argument("--command-only", action="store_true")
+    options = parser.parse_args(words)
+    build.install(options.prefix, with_library=not options.command_only)
+    return 0
+
+
+COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "build": build_command,
+    "run": run_command,
+    "test": test_command,
+    "lint": lint_command,
+    "install": install_command,
+}
+
+
+def main(words: list[str]) -> int:
+    if words and words[0] in COMMANDS:
+        return COMMANDS[words[0]](words[1:])
+    asked = words[:1] in (["-h"], ["--help"])
+    lines = [f"  {name:9}{command.__doc__}" for name, command in COMMANDS.items()]
+    print("usage: ./dev COMMAND [ARGUMENTS]", *lines, sep="\n", file=sys.stdout if asked else sys.stderr)
+    return 0 if asked else 2

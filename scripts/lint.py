@@ -1,0 +1,66 @@
+"""Formatters, linters, and the rule that a module uses only those below it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from scripts.build import BUILD, build
+from scripts.environment import ROOT, call
+
+
+def files(*patterns: str) -> list[str]:
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns]
+    listed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [name for name in listed if (ROOT / name).exists()]
+
+
+def module_uses() -> dict[str, set[str]]:
+    """For each module, itself and all that it may use, as the CMake files declare it."""
+    text = "".join(path.read_text() for path in (ROOT / "src").glob("**/CMakeLists.txt"))
+    direct = {
+        name: re.split("LINKS|EXCEPT", rest.partition("USES")[2])[0].split()
+        for name, rest in re.findall(r"onnxfit_module\((\w+)([^)]*)\)", text)
+    }
+
+    def reach(name: str) -> set[str]:
+        return {name}.union(*(reach(used) for used in direct[name]))
+
+    return {name: reach(name) for name in direct}
+
+
+def check_layers() -> int:
+    uses, faults = module_uses(), 0
+    for name in files("src/*.cpp", "src/*.hpp"):
+        module = Path(name).parts[1]
+        for included in re.findall(r'^#include "(\w+)/', (ROOT / name).read_text(), re.MULTILINE):
+            if included in uses and included not in uses[module] and not name.endswith("_test.cpp"):
+                print(f"{name}: {module} includes {included}, which is not below it")
+                faults += 1
+    return faults
+
+
+def clang_tidy(paths: list[str]) -> int:
+    build([])  # for the generated and precompiled headers
+    compiled = {entry["file"] for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    sources = [str(ROOT / name) for name in paths if str(ROOT / name) in compiled]
+    patterns = [re.escape(source) + "$" for source in sources]
+    jobs = str(os.cpu_count())
+    return call("run-clang-tidy", "-p", BUILD, "-quiet", "-hide-progress", "-j", jobs, *patterns) if patterns else 0
+
+
+def lint(mend: bool, only: list[str]) -> int:
+    """`only` limits clang-tidy, which takes minutes on the whole tree."""
+    cpp = files("*.cpp", "*.hpp")
+    statuses = [
+        call("clang-format", *(["-i"] if mend else ["--dry-run", "--Werror"]), *cpp),
+        call("ruff", "format", "--quiet", *([] if mend else ["--diff"])),
+        call("ruff", "check", "--quiet", *(["--fix"] if mend else [])),
+        call("mypy", "--no-error-summary", *[name for name in files("*.py") if "test" not in name]),
+        check_layers(),
+        clang_tidy(only or cpp),
+    ]
+    return int(any(statuses))
