@@ -63,3 +63,17 @@ if(ONNXFIT_PRECOMPILE)
   endforeach()
   onnxfit_compile_as_test(precompiled_test)
 endif()
+
+# onnxfit_embed(MODULE FUNCTION file...)
+#
+# Builds the text of the files into the module, behind the FUNCTION that its embedded.hpp declares.
+function(onnxfit_embed module function)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(
+    OUTPUT embedded.cpp
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DHEADER=${module}/embedded.hpp -DFUNCTION=${function}
+            -DOUTPUT=embedded.cpp -P ${script}
+    DEPENDS ${ARGN} ${script}
+    VERBATIM)
+  target_sources(${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+endfunction()
