@@ -59,8 +59,8 @@ class InterfaceAdapter {
     // First the forms that refused adapters ask for, as those then vanish.
     std::vector<Fact> forms;
     collect_wanted_forms(input, input.fact, false, forms);
-    if (!takes_input(input.fact)) forms.append_range(forms_of(input.fact, latitude_));
-    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) { return takes_input(fact); });
+    if (!takes(input)) forms.append_range(forms_of(input.fact, latitude_));
+    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) { return takes(Value(fact)); });
     if (form == forms.end() || same_form(*form, input.fact)) return false;
 
     const Fact old = input.fact;
@@ -105,8 +105,8 @@ class InterfaceAdapter {
 
   static void declare(Port& port, const Fact& fact) { port.declared = Fact::of(fact.type, *fact.shape); }
 
-  bool takes_input(const Fact& fact) const {
-    return std::ranges::all_of(target_.input_violations(Value(fact)),
+  bool takes(const Value& input) const {
+    return std::ranges::all_of(target_.input_violations(input),
                                [](const Violation& v) { return v.code == "open-shape"; });
   }
 
