@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "half/hazards.hpp"
 #include "pipeline/causes.hpp"
 #include "pipeline/objections.hpp"
 #include "support/text.hpp"
@@ -17,6 +18,8 @@ CheckResult diagnosis(const Subject& subject, const Target& target, const std::s
                      .fits = objections.empty(),
                      .fixable = fit == nullptr || fit->is_whole(),
                      .warnings = cautions_about(subject.original(), target)};
+  if (target.half_floats)
+    result.warnings.append_range(half_hazards(subject.original(), subject.verify_options().samples));
   if (fit != nullptr) result.causes = causes_of(subject, objections, *fit);
   if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) {
     result.next_command = command_line("fix", subject, typed_target);

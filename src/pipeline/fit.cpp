@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "half/guards.hpp"
 #include "legalize/cost.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "padding/control_flow.hpp"
@@ -98,6 +99,7 @@ class Fitter {
     const bool is_dynamic = has_data_dependent_sizes(model);
     if (is_dynamic) make_static(fit, padding);
     if (is_dynamic || assumes_int32) tidy(model, tidying_);
+    if (target_.half_floats && guard_against_overflow(model, tidying_.latitude).any()) tidy(model, tidying_);
 
     fit.legalization = legalize(model, target_, {tidying_, options_.banned_rules, fit.padding.padded_outputs});
     fit.legalization.assumptions.insert_range(fit.padding.assumptions);

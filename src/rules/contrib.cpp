@@ -113,11 +113,10 @@ Wires attend(const Node& node, const Wires& qkv, Wire mask, Wire bias, const Wir
   return {merge_heads(results[0]), past[0] ? results[1] : qkv[1], past[0] ? results[2] : qkv[2]};
 }
 
-Wires contrib_packed_attention(const Node& node, Builder& b) {
-  const auto [x, weights, bias, mask, past, score_bias] = b.inputs<6>();
-  const Dims widths = node.attr<Dims>("qkv_hidden_sizes", Dims(3, weights.dim(1) / 3));
+/// `packed` holds the queries, keys and values side by side, and `past` the earlier keys and values, stacked.
+Wires attend_packed(const Node& node, Wire packed, Wire mask, Wire score_bias, Wire past) {
+  const Dims widths = node.attr<Dims>("qkv_hidden_sizes", Dims(3, packed.dim(2) / 3));
   require(widths.size() == 3, "needs three widths");
-  const Wire packed = plus(matmul(x, weights), bias);
   Wires qkv;
   int64_t begin = 0;
   for (const int64_t width : widths) {
@@ -127,6 +126,16 @@ Wires contrib_packed_attention(const Node& node, Builder& b) {
   const Wires results =
       attend(node, qkv, mask, score_bias, past ? Wires{pick(past, 0, 0), pick(past, 0, 1)} : Wires(2));
   return {results[0], node.is_used(1) ? stack({results[1], results[2]}, 0) : Wire()};
+}
+
+Wires contrib_packed_attention(const Node& node, Builder& b) {
+  if (node.op == "Attention") {
+    const auto [x, weights, bias, mask, past, score_bias] = b.inputs<6>();
+    return attend_packed(node, plus(matmul(x, weights), bias), mask, score_bias, past);
+  }
+  const auto [x, weights, bias, x_scale, weight_scale, mask, x_zero, weight_zero, past] = b.inputs<9>();
+  const Wire product = cast(b.op("MatMulInteger", {x, weights, x_zero, weight_zero}), x_scale.type());
+  return attend_packed(node, plus(product * (x_scale * weight_scale), bias), mask, {}, past);
 }
 
 Wires contrib_multi_head_attention(const Node& node, Builder& b) {
@@ -206,7 +215,7 @@ Rules contrib_rules() {
        contrib_embed_layer_norm},
       {"contrib-group-norm", {"com.microsoft.GroupNorm"}, rounding, "a GroupNormalization", contrib_group_norm},
       {"contrib-packed-attention",
-       {"com.microsoft.Attention"},
+       {"com.microsoft.Attention", "com.microsoft.QAttention"},
        rounding,
        "a MatMul and ONNX's Attention",
        contrib_packed_attention},

@@ -71,15 +71,22 @@ Wires layer_norm_as_instance_norm(const Node& node, Builder& b) {
   return {plus(times(values, scale), bias)};
 }
 
-Wires layer_norm_on_last_axis(const Node& node, Builder& b) {
+// The form that a transformer has, and so the one that compilers know: [batch, tokens, features], with stored vectors
+// for the scale and the bias.
+Wires layer_norm_of_tokens(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
   require_no_statistics(node);
   const int64_t axis = normalized_axes(node, x).front();
-  const auto is_plain = [](Wire operand) { return operand && operand.is_constant() && operand.rank() == 1; };
-  only_if(axis != x.rank() - 1 || !is_plain(scale) || !is_plain(bias));
-  Shape rows = axis == 0 ? Shape{1} : x.shape().part(0, axis);
-  rows.push_back(x.shape().part(axis, x.rank()).count());
-  return {plus(times(standardized_as_layer(x, rows, epsilon_of(node)), scale), bias)};
+  const Shape row = x.shape().part(axis, x.rank());
+  const Shape tokens =
+      joined(axis == 2 ? x.shape().part(0, 2) : Shape{1, x.shape().part(0, axis).count()}, {row.count()});
+  const auto is_stored_row = [&](Wire operand) { return operand.is_constant() && operand.shape() == row; };
+  if (!is_stored_row(scale) || (bias && !is_stored_row(bias))) {
+    return {plus(times(standardized_as_layer(x, tokens, epsilon_of(node)), scale), bias)};
+  }
+  only_if(tokens != x.shape() || !bias || node.outputs().size() > 1);
+  const Wires operands{reshape(x, tokens), flatten(scale), bias ? flatten(bias) : b.full(x.type(), {row.count()}, 0)};
+  return {reshape(b.op("LayerNormalization", operands, {{"epsilon", epsilon_of(node)}}), x.shape())};
 }
 
 Wires rms_norm_as_arithmetic(const Node& node, Builder& b) {
@@ -192,11 +199,11 @@ Rules normalization_rules() {
        rounding,
        "an InstanceNormalization of its rows",
        layer_norm_as_instance_norm},
-      {"layer-norm-on-last-axis",
+      {"layer-norm-of-tokens",
        {"LayerNormalization"},
        rounding,
-       "one over a single axis, then Mul and Add",
-       layer_norm_on_last_axis},
+       "one over the last of three axes",
+       layer_norm_of_tokens},
       {"rms-norm-as-arithmetic",
        {"RMSNormalization", "SimplifiedLayerNormalization"},
        rounding,

@@ -4,7 +4,7 @@ namespace onnxfit::test {
 namespace {
 
 TEST(Normalization, LayerAndRms) {
-  Family family{"layer-norm-as-arithmetic", "layer-norm-as-instance-norm", "layer-norm-on-last-axis",
+  Family family{"layer-norm-as-arithmetic", "layer-norm-as-instance-norm", "layer-norm-of-tokens",
                 "rms-norm-as-arithmetic"};
   for_seeds(8, [&](Dice& dice) {
     const Dims dims = dice.ints(dice.between(1, 4), 2, 5);

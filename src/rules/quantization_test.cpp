@@ -82,7 +82,10 @@ TEST(Contrib, AsStandardOperators) {
        "y = com.microsoft.Attention<num_heads=2>(x, w, b, keys)",
        "y = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, w, b, lengths)",
        "y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.3>(x, x, x, b, keys)",
-       "y = com.microsoft.RotaryEmbedding(x, first, angles, angles)", "y = com.microsoft.Trilu<upper=0>(x)"}) {
+       "y = com.microsoft.RotaryEmbedding(x, first, angles, angles)",
+       "q, s, z = DynamicQuantizeLinear(x) p, t, o = DynamicQuantizeLinear(w) y = "
+       "com.microsoft.QAttention<num_heads=2>(q, p, b, s, t, keys, z, o)",
+       "y = com.microsoft.Trilu<upper=0>(x)"}) {
     family.holds_on(in_opset(23, fmt::format("g (float[2,3,4] x) => (float[] y) <{}> {{ {} }}", operands, body)));
   }
 }

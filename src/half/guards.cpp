@@ -1,0 +1,126 @@
+#include "half/guards.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/traits.hpp"
+#include "rules/layers.hpp"
+#include "rules/patterns.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// Float drops any plausible score that is added to a number this low.
+constexpr double absorbing = -1e9;
+
+Wires rescale_norm(const Node& node, Builder& b) {
+  const auto root = root_of_squares_at(b.anchor());
+  if (!root || root->square != &node || !square_may_overflow(b.wire(root->x))) return {};
+  const Wire x = b.wire(root->x);
+  // As one node it may become the device's own operator, and is written out safely if not.
+  if (const auto norm = norm_around(*root); norm && x.shape().part(norm->axis, x.rank()).is_static()) {
+    b.move_to(*norm->last);
+    return {as_one_node(*norm, b)};
+  }
+  b.move_to(*root->root);
+  if (root->reduction->is("ReduceMean"))
+    return {reshape(root_mean_square(x, root->axes, root->epsilon), b.result().shape())};
+  const Expr count = count_along(x, root->axes);
+  require(count.is_number() && count != 0, "needs static shapes");
+  const auto terms = static_cast<double>(count.number());
+  return {reshape(root_mean_square(x, root->axes, root->epsilon / terms) * std::sqrt(terms), b.result().shape())};
+}
+
+bool is_fill(double value) { return std::isfinite(value) && value <= absorbing; }
+bool is_fill(const Value* value) { return is_fill(scalar_of(value).value_or(0)); }
+
+/// For a tensor of zeros and fill values, 1 where it has a fill value. Empty for any other tensor.
+Wire filled_places(Builder& b, Value* value, int depth = 0) {
+  constexpr int deepest = 12;
+  if (!is_float(value->fact.type) || depth > deepest) return {};
+  if (value->is_constant()) {
+    std::vector<double> entries = value->fact.constant->doubles();
+    if (!std::ranges::all_of(entries, [](double entry) { return entry == 0 || is_fill(entry); })) return {};
+    if (depth == 0 && std::ranges::none_of(entries, [](double entry) { return entry != 0; })) return {};
+    for (double& entry : entries) entry = entry == 0 ? 0 : 1;
+    return reals(b.wire(value), value->fact.constant->dims(), entries);
+  }
+  const Node* node = value->producer();
+  if (node == nullptr) return {};
+  const auto of_input = [&](size_t position) { return filled_places(b, node->input(position), depth + 1); };
+  if (node->is("Mul") && (is_fill(node->input(0)) || is_fill(node->input(1)))) {
+    const Wire count = b.wire(node->input(is_fill(node->input(0)) ? 1 : 0));
+    return count.range().whole ? reshape(count, b.wire(value).shape()) : Wire();
+  }
+  if (node->is("Where") && (is_fill(node->input(1)) || is_fill(node->input(2)))) {
+    // x.masked_fill(x.bool(), lowest) leaves x only where it is 0.
+    const Node* test = node->input(0)->produced_by("Cast");
+    if (test != nullptr && test->input(0) == node->input(2)) return cast(b.wire(node->input(0)), value->fact.type);
+    const Wire yes = of_input(1);
+    const Wire no = of_input(2);
+    return yes && no ? where(b.wire(node->input(0)), yes, no) : Wire();
+  }
+  if (!only_reshapes(*node) && !node->is("Expand") && !node->is("Slice") && !node->is("Transpose") && !node->is("Cast"))
+    return {};
+  Wires operands{of_input(0)};
+  for (Value* input : node->inputs().subspan(1)) operands.push_back(b.wire(input));
+  return operands[0] ? b.repeat(*node, operands).front() : Wire();
+}
+
+/// The scores of `masking` with a fill value that FP16 holds. Empty if it is no mask.
+Wire masked_within_range(Builder& b, const Node& masking) {
+  for (const size_t side : {0, 1}) {
+    if (masking.is("Where") && is_fill(masking.input(1 + side))) {
+      Wires operands{b.wire(masking.input(0)), b.wire(masking.input(1)), b.wire(masking.input(2))};
+      operands[1 + side] = b.full(operands[1].type(), operands[1 + side].shape(), half_mask_fill);
+      return b.op("Where", operands);
+    }
+    const Wire places = masking.is("Add") ? filled_places(b, masking.input(side)) : Wire();
+    if (!places) continue;
+    // The old fill swallowed the score, which shows in a row that is masked throughout. So the score is zeroed.
+    const Wire kept = unary("Relu", 1 - (places.range().low >= 0 ? places : unary("Abs", places)));
+    return b.wire(masking.input(1 - side)) * kept + places * half_mask_fill;
+  }
+  return {};
+}
+
+Wires clamp_mask(const Node& node, Builder& b) {
+  Value* scores = node.input(0);
+  while (scores->producer() != nullptr && only_reshapes(*scores->producer())) scores = scores->producer()->input(0);
+  const Wire clamped = scores->producer() != nullptr ? masked_within_range(b, *scores->producer()) : Wire();
+  return clamped ? b.repeat(node, {reshape(clamped, b.input(0).shape())}) : Wires();
+}
+
+bool apply(const Rule& rule, Node& node, const Latitude& latitude) {
+  if (node.is_erased() || !std::ranges::any_of(rule.ops, [&](std::string_view op) { return node.is(op); }))
+    return false;
+  auto patch = try_rule(rule, node, latitude);
+  if (patch) patch->commit();
+  return patch.has_value();
+}
+
+}  // namespace
+
+const Rule& norm_guard() {
+  static const Rule rule{
+      "rescale-norm", {"Pow", "Mul"}, Exactness::rounding, "a norm that squares no large value", rescale_norm};
+  return rule;
+}
+
+const Rule& mask_guard() {
+  static const Rule rule{
+      "clamp-mask", {"Softmax", "onnxfit.FlatSoftmax"}, Exactness::rounding, "one whose mask FP16 holds", clamp_mask};
+  return rule;
+}
+
+HalfGuards guard_against_overflow(Model& model, const Latitude& latitude) {
+  HalfGuards guards;
+  for (Node* node : model.graph->all_nodes()) {
+    if (apply(norm_guard(), *node, latitude)) ++guards.norms;
+    if (apply(mask_guard(), *node, latitude)) ++guards.masks;
+  }
+  model.graph->sweep();
+  return guards;
+}
+
+}  // namespace onnxfit
