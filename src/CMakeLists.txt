@@ -17,7 +17,7 @@ if(TARGET padding_test)
   target_link_libraries(padding_test PRIVATE rules)  # to lower the internal operators before a model is run
 endif()
 onnxfit_module(represent USES rewrite)
-onnxfit_module(resize USES rewrite)
+onnxfit_module(resize USES rewrite verify)
 onnxfit_module(simplify USES padding)
 add_subdirectory(compilers)
 onnxfit_module(half USES rules verify)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnxfit/check.hpp"
+#include "onnxfit/shapes.hpp"
 #include "onnxfit/verification.hpp"
 
 namespace onnxfit {
@@ -33,6 +34,8 @@ struct FixResult {
   int64_t nodes_before = 0, nodes_after = 0;
   /// The estimated cost of all rewrites, as a share of the original's.
   double extra_work = 0;
+  /// None unless sizes that the file fixes were changed.
+  std::optional<Resizing> resizing;
   std::vector<InterfaceChange> interface;
   std::vector<std::string> assumptions;
   std::vector<std::string> notes;

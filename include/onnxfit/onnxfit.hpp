@@ -4,5 +4,6 @@
 #include "onnxfit/check.hpp"
 #include "onnxfit/error.hpp"
 #include "onnxfit/fix.hpp"
+#include "onnxfit/shapes.hpp"
 #include "onnxfit/targets.hpp"
 #include "onnxfit/verify.hpp"

@@ -5,6 +5,7 @@ namespace onnxfit {
 // One file each. They are declared here alone, so that a new command rebuilds no other.
 Command check_command();
 Command fix_command();
+Command shapes_command();
 Command verify_command();
 Command targets_command();
 
@@ -13,6 +14,7 @@ std::vector<Command> all_commands() {
       // clang-format off
       check_command(),
       fix_command(),
+      shapes_command(),
       verify_command(),
       targets_command(),
       // clang-format on
@@ -28,6 +30,7 @@ Options input_options(ModelOptions& options) {
   return {
       {"--shape", "NAME:SIZES", "An input's sizes, as in image:1,3,224,224; a name in place of a size opens the axis",
        &options.shapes},
+      {"--reading", "NODE:N", "Where a baked size can be read in several ways, take this one", &options.readings},
       {"--set", "NAME=VALUE", "Make an input a constant", &options.constants},
       {"--assume", "NAME:LOW..HIGH", "Promise that an input's values stay within these bounds", &options.ranges},
       {"--inputs", "FILE.npz", "Sample data, one array for each input", &options.samples},

@@ -113,6 +113,9 @@ int run_command_line(std::vector<std::string> arguments, Console console) {
   console.json = std::ranges::contains(arguments, "--json");  // for an error in the other arguments
   try {
     return parse_and_run(std::move(arguments), console);
+  } catch (const SizeRefusal& refusal) {
+    report(refusal, console);
+    return exit_no;
   } catch (const Error& error) {
     report(error, console);
     return exit_error;

@@ -19,7 +19,7 @@ CheckResult check(const Subject& subject, const Target& target, const std::strin
 
 CheckResult check(const CheckRequest& request) {
   const Target target = find_target(request.target);
-  return check(Subject(request.model, request.options), target, request.target, {});
+  return check(Subject(request.model, request.options, false), target, request.target, {});
 }
 
 CheckTable check_all(const std::vector<Path>& models, const std::vector<std::string>& targets,
@@ -31,7 +31,7 @@ CheckTable check_all(const std::vector<Path>& models, const std::vector<std::str
 
   Progress progress("checking", models.size() * typed.size());
   for (const Path& model : models) {
-    const Subject subject(model, options);
+    const Subject subject(model, options, false);
     table.models.push_back(model.string());
     auto& row = table.results.emplace_back();
     for (size_t i = 0; i < found.size(); ++i, progress.advance()) {

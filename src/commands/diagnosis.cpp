@@ -10,17 +10,32 @@
 #include "support/text.hpp"
 
 namespace onnxfit {
+namespace {
+
+Cause cause_of(const Resizing& resizing) {
+  Cause cause{.code = "baked-size",
+              .summary = "the file is made for other input sizes than those of --shape",
+              .effect = "refused",
+              .fixable = true,
+              .remedy = fmt::format("the inputs get the new sizes, and {} with them",
+                                    counted(std::ssize(resizing.repairs), "constant"))};
+  for (const SizeRepair& repair : resizing.repairs) cause.nodes.push_back(repair.node);
+  return cause;
+}
+
+}  // namespace
 
 CheckResult diagnosis(const Subject& subject, const Target& target, const std::string& typed_target,
                       const std::vector<Blocker>& objections, const Fit* fit) {
   CheckResult result{.model = subject.original().path.string(),
                      .target = target.name,
-                     .fits = objections.empty(),
+                     .fits = objections.empty() && !subject.resizing(),
                      .fixable = fit == nullptr || fit->is_whole(),
                      .warnings = cautions_about(subject.original(), target)};
   if (target.half_floats)
     result.warnings.append_range(half_hazards(subject.original(), subject.verify_options().samples));
   if (fit != nullptr) result.causes = causes_of(subject, objections, *fit);
+  if (subject.resizing()) result.causes.insert(result.causes.begin(), cause_of(*subject.resizing()));
   if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) {
     result.next_command = command_line("fix", subject, typed_target);
     for (const std::string& flag : shape_flags_to_add(subject.original())) result.next_command += " " + flag;
@@ -42,6 +57,7 @@ std::string command_line(std::string_view verb, const Subject& subject, const st
 
   const ModelOptions& options = subject.options();
   for (const std::string& shape : options.shapes) line += " --shape " + shell_word(shape);
+  for (const std::string& reading : options.readings) line += " --reading " + shell_word(reading);
   for (const std::string& constant : options.constants) line += " --set " + shell_word(constant);
   for (const std::string& range : options.ranges) line += " --assume " + shell_word(range);
   for (const Path& sample : options.samples) line += " --inputs " + path_word(sample);

@@ -18,6 +18,7 @@ void summarise(FixResult& result, const Subject& subject, Fit& fitted) {
   result.nodes_before = std::ssize(subject.original().graph->all_nodes());
   result.nodes_after = std::ssize(fitted.model.graph->all_nodes());
   result.extra_work = fitted.work / std::max(work_of(*subject.tidied().graph), 1.0) - 1;
+  result.resizing = subject.resizing();
   result.interface = record_interface(subject, fitted);
   for (const Assumption assumption : fitted.legalization.assumptions)
     result.assumptions.emplace_back(text_of(assumption));
@@ -27,7 +28,7 @@ void summarise(FixResult& result, const Subject& subject, Fit& fitted) {
 
 FixResult fix(const FixRequest& request) {
   const Target target = find_target(request.target);
-  const Subject subject(request.model, request.options);
+  const Subject subject(request.model, request.options, request.verify);
   Fit fitted = fit(subject, target);
 
   FixResult result;

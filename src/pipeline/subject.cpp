@@ -6,66 +6,93 @@
 #include "ops/infer.hpp"
 #include "padding/control_flow.hpp"
 #include "pipeline/arguments.hpp"
+#include "resize/resize.hpp"
+#include "rewrite/sizes.hpp"
 #include "support/progress.hpp"
 #include "verify/npz.hpp"
 
 namespace onnxfit {
+namespace {
 
-Subject::Subject(const Path& path, ModelOptions options) : original_(load_model(path)), options_(std::move(options)) {
-  if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
-  bind_shapes();
-  bind_values();
-  for (const Path& file : options_.samples) verify_options_.samples.push_back(load_npz(file));
-  try {
-    infer(*original_.graph);
-  } catch (const ShapeError& error) {
-    throw Error(fmt::format("{}: {}", path.string(), error.what()), error.next_step());
-  }
-}
-
-void Subject::bind_shapes() {
+void bind_shapes(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
   std::unordered_map<std::string, Expr> pinned_symbols;
   std::set<const Value*> given;
-  for (const std::string& text : options_.shapes) {
-    const auto [name, shape] = parse_shape(text, original_);
-    Value& input = input_named(original_, name);
+  for (const std::string& text : options.shapes) {
+    const auto [name, shape] = parse_shape(text, model);
+    Value& input = input_named(model, name);
     for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
       const Expr& declared = (*input.fact.shape)[axis];
       if (!declared.is_number()) pinned_symbols.emplace(declared.text(), shape[axis]);
-      if (declared.is_number() && declared != shape[axis]) {
-        throw Error(fmt::format("--shape {}: input '{}' is {}", text, name, input.fact.text()), "keep its fixed sizes");
-      }
     }
     input.fact.shape = shape;
     given.insert(&input);
   }
   // Axes of other inputs that share a name with a pinned one are pinned with it.
-  for (size_t i = 0; i < original_.inputs.size(); ++i) {
-    Value& input = *original_.graph->inputs()[i];
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    Value& input = *model.graph->inputs()[i];
     if (!input.fact.shape || given.empty()) continue;
     for (Expr& size : *input.fact.shape) {
       const auto found =
           size.is_number() || given.contains(&input) ? pinned_symbols.end() : pinned_symbols.find(size.text());
       if (found != pinned_symbols.end()) size = found->second;
     }
-    original_.inputs[i].declared.shape = input.fact.shape;
-    if (input.fact.is_static()) verify_options_.shapes[input.name] = input.fact.shape->dims();
+    model.inputs[i].declared.shape = input.fact.shape;
+    if (input.fact.is_static()) verifying.shapes[input.name] = input.fact.shape->dims();
   }
 }
 
-void Subject::bind_values() {
-  for (const std::string& text : options_.ranges) {
-    const auto [name, range] = parse_range(text, original_);
-    input_named(original_, name).fact.bounds = verify_options_.ranges[name] = range;
+void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
+  for (const std::string& text : options.ranges) {
+    const auto [name, range] = parse_range(text, model);
+    input_named(model, name).fact.bounds = verifying.ranges[name] = range;
   }
-  for (const std::string& text : options_.constants) {
-    const auto [name, tensor] = parse_constant(text, original_);
-    Value& input = input_named(original_, name);
-    input.replace_uses_with(original_.graph->add_constant(tensor, name));
-    original_.graph->remove_input(&input);
-    std::erase_if(original_.inputs, [&](const Port& port) { return port.name == name; });
-    verify_options_.pinned[name] = tensor;
+  for (const std::string& text : options.constants) {
+    const auto [name, tensor] = parse_constant(text, model);
+    Value& input = input_named(model, name);
+    input.replace_uses_with(model.graph->add_constant(tensor, name));
+    model.graph->remove_input(&input);
+    std::erase_if(model.inputs, [&](const Port& port) { return port.name == name; });
+    verifying.pinned[name] = tensor;
   }
+}
+
+}  // namespace
+
+VerifyOptions bind_options(Model& model, const ModelOptions& options) {
+  VerifyOptions verifying;
+  bind_shapes(model, options, verifying);
+  bind_values(model, options, verifying);
+  for (const Path& file : options.samples) verifying.samples.push_back(load_npz(file));
+  return verifying;
+}
+
+Subject::Subject(const Path& path, ModelOptions options, bool verify)
+    : path_(path), original_(load_model(path)), options_(std::move(options)) {
+  if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
+  DeclaredShapes declared = declared_shapes(original_);
+  verify_options_ = bind_options(original_, options_);
+  std::erase_if(declared, [&](const auto& input) { return verify_options_.pinned.contains(input.first); });
+  try {
+    if (!needs_resizing(original_, declared)) return;
+    resizing_ = resize(original_, declared, {options_.allow_approximate, options_.readings, verify});
+    adopt_resized();
+  } catch (const ShapeError& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()), error.next_step());
+  }
+}
+
+/// From here on the resized model stands for the user's file, so it becomes a file: one that spells its new nodes too.
+void Subject::adopt_resized() {
+  resized_folder_ = std::make_unique<TemporaryFolder>();
+  save_model(original_, reference_file());
+  const FileTraits traits = original_.traits;
+  original_ = load_model(reference_file());
+  original_.path = path_;
+  original_.traits = traits;
+  for (Value* input : original_.graph->inputs()) {
+    if (verify_options_.ranges.contains(input->name)) input->fact.bounds = verify_options_.ranges[input->name];
+  }
+  infer(*original_.graph);
 }
 
 const Model& Subject::tidied() const {
@@ -73,6 +100,7 @@ const Model& Subject::tidied() const {
     const Progress progress("folding constants");
     tidied_ = original_.clone();
     tidy(*tidied_, tidying({}));
+    restate_sizes(*tidied_->graph, tidied_->opset);
   }
   return *tidied_;
 }

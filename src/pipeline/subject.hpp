@@ -4,6 +4,7 @@
 
 #include "ir/model.hpp"
 #include "onnxfit/options.hpp"
+#include "onnxfit/shapes.hpp"
 #include "rewrite/tidy.hpp"
 #include "verify/verify.hpp"
 
@@ -13,26 +14,37 @@ namespace onnxfit {
 class Subject {
  public:
   /// Loads the model, applies the options and infers. Throws Error.
-  Subject(const Path& path, ModelOptions options);
+  /// Sizes that the file has baked in are repaired and, with `verify`, checked. Throws SizeRefusal if they cannot be.
+  Subject(const Path& path, ModelOptions options, bool verify = true);
 
-  /// No node of it has been rewritten.
+  /// No node of it has been rewritten, other than to repair baked sizes.
   const Model& original() const { return original_; }
   /// Folded and cleaned up, for no target yet.
   const Model& tidied() const;
+
+  const std::optional<Resizing>& resizing() const { return resizing_; }
+  /// What a rewritten model is compared with: the user's file, or a resized copy of it.
+  Path reference_file() const { return resized_folder_ ? *resized_folder_ / "resized.onnx" : path_; }
 
   const ModelOptions& options() const { return options_; }
   /// The same facts, for comparing a rewritten model with the file.
   const VerifyOptions& verify_options() const { return verify_options_; }
 
  private:
-  void bind_shapes();
-  void bind_values();
+  void adopt_resized();
 
+  Path path_;
   Model original_;
   ModelOptions options_;
   VerifyOptions verify_options_;
+  std::optional<Resizing> resizing_;
+  std::unique_ptr<TemporaryFolder> resized_folder_;
   mutable std::optional<Model> tidied_;
 };
+
+/// Gives the model's inputs the shapes, ranges and values that the user has asked for, and says the same for
+/// verification.
+VerifyOptions bind_options(Model& model, const ModelOptions& options);
 
 /// How a model is tidied on its way to a target.
 TidyOptions tidying(const Latitude& latitude);

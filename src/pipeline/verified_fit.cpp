@@ -57,7 +57,7 @@ Verification verify_against_file(const Subject& subject, const Model& model) {
   const Progress progress("verifying");
   const TemporaryFolder folder;
   save_fitted(model, folder / "fitted.onnx");
-  return verify_files(subject.original().path, folder / "fitted.onnx", subject.verify_options());
+  return verify_files(subject.reference_file(), folder / "fitted.onnx", subject.verify_options());
 }
 
 Verification verify_and_mend(const Subject& subject, const Target& target, Fit& fit, std::vector<std::string>& notes) {

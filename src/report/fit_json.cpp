@@ -98,6 +98,7 @@ std::string json_of(const FixResult& result) {
                           {"nodes_before", result.nodes_before},
                           {"nodes_after", result.nodes_after},
                           {"extra_work", result.extra_work},
+                          {"resizing", result.resizing ? Json(*result.resizing) : Json()},
                           {"interface", result.interface},
                           {"assumptions", result.assumptions},
                           {"notes", result.notes},

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "report/fit_views.hpp"
+#include "report/shapes_views.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -178,6 +179,7 @@ void write(Page& page, const FixResult& result) {
     }
   }
   page.gap();
+  if (result.resizing) write(page, *result.resizing);
   for (const InterfaceChange& change : result.interface) write(page, change);
   if (!result.assumptions.empty())
     page.add("  assumed: ", Tone::wary).line(fmt::format("{}", fmt::join(result.assumptions, "; ")));

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "onnxfit/check.hpp"
+#include "onnxfit/shapes.hpp"
 #include "onnxfit/verification.hpp"
 
 namespace onnxfit {
@@ -18,6 +19,7 @@ std::string document(std::string_view kind, const Json& body);
 void to_json(Json& json, const Cause& cause);
 void to_json(Json& json, const Warning& warning);
 void to_json(Json& json, const InterfaceChange& change);
+void to_json(Json& json, const Resizing& resizing);
 void to_json(Json& json, const Verification& verification);
 void to_json(Json& json, const CheckResult& result);
 

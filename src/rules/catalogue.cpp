@@ -38,6 +38,7 @@ Rules prefix_sum_rules();
 Rules ranking_rules();
 Rules reduction_rules();
 Rules scatter_rules();
+Rules shape_tensor_rules();
 Rules slicing_rules();
 Rules whole_number_rules();
 Rules appearance_rules();
@@ -73,6 +74,7 @@ const Rules& operator_rules() {
              ranking_rules,
              reduction_rules,
              scatter_rules,
+             shape_tensor_rules,
              slicing_rules,
              whole_number_rules,
              appearance_rules,

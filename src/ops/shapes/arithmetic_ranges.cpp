@@ -9,6 +9,8 @@ namespace {
 
 /// More than a runtime's polynomial for exp, tanh or erf is off by.
 constexpr double approximation = 1e-5;
+/// ONNX Runtime's tanh reaches 1.0000001.
+constexpr double past_one = 1 + 0x1p-21;
 
 Range quotient(const Inference& c, const Range& a, const Range& b) {
   const bool truncates = !is_float(c.type(0));
@@ -206,8 +208,8 @@ Steps arithmetic_range_steps() {
       {"Log", [](Inference& c) { rising(c, std::log, -infinity, infinity); }},
       {"Sqrt", [](Inference& c) { rising(c, std::sqrt, 0, infinity); }},
       {"Sigmoid", [](Inference& c) { rising(c, sigmoid, 0, 1); }},
-      {"Tanh", [](Inference& c) { rising(c, std::tanh, -1, 1); }},
-      {"Erf", [](Inference& c) { rising(c, std::erf, -1, 1); }},
+      {"Tanh", [](Inference& c) { rising(c, std::tanh, -past_one, past_one); }},
+      {"Erf", [](Inference& c) { rising(c, std::erf, -past_one, past_one); }},
       {"Atan", [](Inference& c) { rising(c, std::atan, -1.571, 1.571); }},
       {"Sin Cos Softsign", [](Inference& c) { c.set_range({-1, 1}); }},
       {"Asin", [](Inference& c) { c.set_range({-1.571, 1.571}); }},

@@ -180,9 +180,6 @@ void scan(Inference& c) {
   const int64_t scanned = c.positive_attr("num_scan_inputs"), count = std::ssize(c.node.inputs()) - scanned;
   c.require(count >= 0 && count <= std::ssize(c.results), "num_scan_inputs does not fit the inputs and outputs");
   for (Fact& result : c.results) result = {};
-  // Opset 8 has a batch axis and sequence lengths.
-  if (!c.has(0) || (c.node.subgraph("body") != nullptr && c.node.subgraph("body")->inputs().size() != c.input_count()))
-    return;
   Graph& body = body_of(c, "body", c.input_count(), c.results.size());
   const Dims input_axes = c.list_attr("scan_input_axes", scanned, 0);
   const Dims output_axes = c.list_attr("scan_output_axes", std::ssize(c.results) - count, 0);
@@ -206,6 +203,25 @@ void scan(Inference& c) {
     c.set(
         i < count ? after_rounds(c, carried[i], body) : stacked(c, output_of(body, i), output_axes[i - count], *rounds),
         i);
+  }
+}
+
+/// Scan of opset 8: sequence lengths come first, and every other operand has a leading batch axis.
+void batched_scan(Inference& c) {
+  const int64_t count = std::ssize(c.node.inputs()) - 1 - c.positive_attr("num_scan_inputs");
+  c.require(count >= 0 && count <= std::ssize(c.results), "num_scan_inputs does not fit the inputs and outputs");
+  Graph& body = body_of(c, "body", c.input_count() - 1, c.results.size());
+  for (int64_t i = 0; i < std::ssize(body.inputs()); ++i) {
+    const int64_t outer = i < count ? 1 : 2;
+    Fact each{.type = c.type(i + 1)};
+    if (c.fact(i + 1).shape) each.shape = c.shape_from_rank(i + 1, outer).part(outer, c.rank(i + 1));
+    feed(body, i, std::move(each));
+  }
+  infer(body);
+  for (size_t i = 0; i < c.results.size(); ++i) c.set_type(output_of(body, i).type, i);
+  for (int64_t i = 0; i < std::ssize(c.results); ++i) {
+    const auto& each = output_of(body, i).shape;
+    if (each) c.set_shape(joined(c.shape(count + 1).part(0, i < count ? 1 : 2), *each), i);
   }
 }
 
@@ -239,6 +255,12 @@ void sequence_map(Inference& c) {
 
 }  // namespace
 
-Steps control_flow_steps() { return {{"If", branches}, {"Loop", loop}, {"Scan", scan}, {"SequenceMap", sequence_map}}; }
+Steps control_flow_steps() {
+  return {{"If", branches},
+          {"Loop", loop},
+          {"Scan", scan},
+          {"onnxfit.BatchedScan", batched_scan},
+          {"SequenceMap", sequence_map}};
+}
 
 }  // namespace onnxfit::shapes

@@ -1,0 +1,52 @@
+#include "onnxfit/shapes.hpp"
+
+#include <fmt/format.h>
+
+#include "onnx_io/onnx_io.hpp"
+#include "ops/infer.hpp"
+#include "pipeline/subject.hpp"
+#include "resize/resize.hpp"
+#include "support/progress.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+std::string fix_command_for(const ShapesRequest& request) {
+  const Path output = Path(request.model).replace_extension("resized.onnx");
+  std::string line = "onnxfit fix " + shell_word(request.model.string());
+  for (const std::string& shape : request.options.shapes) line += " --shape " + shell_word(shape);
+  if (request.options.allow_approximate) line += " --allow-approximate";
+  return fmt::format("{} -t TARGET -o {}", line, shell_word(output.string()));
+}
+
+ShapesResult answer(const ShapesRequest& request) {
+  Model model = load_model(request.model);
+  const DeclaredShapes declared = declared_shapes(model);
+  bind_options(model, request.options);
+  const ResizeOptions options{request.options.allow_approximate, request.options.readings};
+  if (request.options.shapes.empty()) return survey_sizes(model, options);
+
+  ShapesResult result{.asked = judge_sizes(model, declared, options)};
+  if (result.asked->verdict == "baked") result.asked->next_command = fix_command_for(request);
+  if (result.asked->verdict != "works") return result;
+  infer(*model.graph);
+  result.notes = blind_spots(model);
+  return result;
+}
+
+}  // namespace
+
+ShapesResult accepted_shapes(const ShapesRequest& request) {
+  const Progress progress("following sizes");
+  try {
+    ShapesResult result = answer(request);
+    result.model = request.model.string();
+    return result;
+  } catch (const ShapeError& error) {
+    throw Error(fmt::format("{} does not run at the sizes that it declares: {}", request.model.string(), error.what()),
+                "export it again, or ask about the size that it was traced at with --shape");
+  }
+}
+
+}  // namespace onnxfit
