@@ -31,4 +31,5 @@ add_subdirectory(cli)
 
 if(ONNXFIT_TESTS)
   add_subdirectory(testing)
+  add_subdirectory(fuzz)
 endif()

@@ -32,6 +32,7 @@ Rules constant_scatter_rules();
 Rules function_rules();
 Rules gather_rules();
 Rules generator_rules();
+Rules halving_rules();
 Rules layout_rules();
 Rules logic_rules();
 Rules prefix_sum_rules();
@@ -68,6 +69,7 @@ const Rules& operator_rules() {
              function_rules,
              gather_rules,
              generator_rules,
+             halving_rules,
              layout_rules,
              logic_rules,
              prefix_sum_rules,

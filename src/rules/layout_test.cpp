@@ -100,6 +100,17 @@ TEST(Generators, BecomeComparisons) {
       a = Size(x)  b = Add(a, four)  y = Range(a, b, two) })");
 }
 
+TEST(LongAxes, AreHalved) {
+  expect_rules("elementwise-in-halves", "g (float[2,4099] a, float[2,1] b) => (float[] y) { y = Add(a, b) }");
+  expect_rules("lines-in-halves", model("3,4099", "ArgMax <axis = 0, keepdims = 0> (x)"));
+  expect_rules("lines-in-halves", model("4099,3", "Softmax(x)"));
+  expect_rules("reduction-in-halves", model("2,4099", "ReduceMean(x, a)", {{1}}));
+  expect_rules("reduction-in-halves", model("2,4099", "ReduceMax <keepdims = 0> (x, a)", {{0}}));
+  expect_rules("reduction-in-halves", model("2,4099", "ReduceSum(x)"));
+  expect_rules("gather-in-halves", "g (float[2,5] x, int64[1,4099] i) => (float[] y) { y = Gather <axis = 1> (x, i) }");
+  expect_rules("slice-in-halves", model("2,4200", "Slice(x, a, b, c)", {{-4150}, {-3}, {1}}));
+}
+
 TEST(EmptyTensors, NeedNoComputing) {
   expect_rules("without-empty-tensors",
                "g (float[2,0] x) => (float[2,1] y) <int64[1] a = {1}> { y = ReduceSum(x, a) }");

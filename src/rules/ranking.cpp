@@ -1,4 +1,4 @@
-// ArgMax, ArgMin, Hardmax and TopK. Of equal elements, every form ranks the earlier one first.
+// ArgMax, ArgMin and TopK. Of equal elements, every form ranks the earlier one first.
 #include "rules/numerics.hpp"
 
 namespace onnxfit {
@@ -47,12 +47,6 @@ Wires arg_extreme_by_reductions(const Node& node, Builder& b) {
 
 Wire is_place(Wire index, int64_t axis, int64_t size) {
   return matches_along(carry(index, counting_type(index.builder(), size)), axis, size);
-}
-
-Wires hardmax_by_arg_max(const Node& node, Builder& b) {
-  const Wire x = b.input(0);
-  const auto axis = node.attr<int64_t>("axis");
-  return {as_number(is_place(arg_max(x, axis), axis, x.dim(axis)), x.type())};
 }
 
 struct Selection {
@@ -157,7 +151,6 @@ Rules ranking_rules() {
       {"last-index-by-reversing", args, exact, "the first index in the reversed data", last_index_by_reversing},
       {"arg-extreme-of-rows", args, exact, "the same along the rows of a matrix", arg_extreme_of_rows},
       {"arg-extreme-by-reductions", args, exact, "two reductions and a comparison", arg_extreme_by_reductions},
-      {"hardmax-by-arg-max", {"Hardmax"}, exact, "ArgMax and Equal", hardmax_by_arg_max},
       {"top-k-largest-sorted", {"TopK"}, exact, "TopK of the largest, sorted", top_k_largest_sorted},
       {"top-k-of-rows", {"TopK"}, exact, "TopK along the rows of a matrix", top_k_of_rows},
       {"top-k-in-two", {"TopK"}, conditional, "two TopKs of half the size", top_k_in_two},

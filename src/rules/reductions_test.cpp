@@ -89,9 +89,6 @@ TEST(ArgExtremes, BreakTiesAsOnnxDoes) {
     expect_rules("arg-extreme-of-rows arg-extreme-by-reductions", text, samples);
     if (is_min) expect_rules("arg-min-by-max", text, samples);
     if (takes_last) expect_rules("last-index-by-reversing", text, samples);
-    expect_rules("hardmax-by-arg-max",
-                 fmt::format("g (float[{}] x) => (float[] y) {{ y = Hardmax <axis = {}> (x) }}", listed(dims), axis),
-                 samples);
   });
 }
 
