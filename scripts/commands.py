@@ -39,6 +39,12 @@ def test_command(words: list[str]) -> int:
     return call("pytest", "-q", "python/tests", ONNXFIT_BINARY=str(build.BINARY))
 
 
+def fuzz_command(words: list[str]) -> int:
+    """Fit random graphs to every target, and compare the results."""
+    build.build(["fuzz_graphs"])
+    return call(build.BUILD / "bin" / "fuzz_graphs", *words)
+
+
 def lint_command(words: list[str]) -> int:
     """Run clang-format, clang-tidy, ruff and mypy."""
     parser = argparse.ArgumentParser("./dev lint", description=lint_command.__doc__)
@@ -62,6 +68,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "build": build_command,
     "run": run_command,
     "test": test_command,
+    "fuzz": fuzz_command,
     "lint": lint_command,
     "install": install_command,
 }
