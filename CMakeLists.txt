@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(onnxfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXFIT_TESTS "Build the tests" ON)
+option(ONNXFIT_SANITIZE "Build with sanitizers, and build the fuzzers" OFF)
 option(ONNXFIT_PRECOMPILE "Precompile the standard headers" ON)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -25,4 +26,7 @@ endif()
 
 include(cmake/modules.cmake)
 add_subdirectory(src)
+if(ONNXFIT_SANITIZE)
+  add_subdirectory(fuzz)
+endif()
 include(cmake/install.cmake)

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts import build, lint
-from scripts.environment import call, must
+from scripts import build, lint, sanitize
+from scripts.environment import ROOT, call, must
 
 
 def build_command(_: list[str]) -> int:
@@ -28,7 +28,10 @@ def test_command(words: list[str]) -> int:
     """Build and run the C++ and Python tests."""
     parser = argparse.ArgumentParser("./dev test", description=test_command.__doc__)
     parser.add_argument("module", nargs="?", help="only this module's tests, as in `rules`, or `python`")
+    parser.add_argument("--sanitize", action="store_true", help="the C++ tests, under ASan and UBSan")
     options = parser.parse_args(words)
+    if options.sanitize:
+        return sanitize.test(options.module)
     jobs = str(os.cpu_count())
     if options.module not in (None, "python"):
         build.build([f"{options.module}_test"])
@@ -43,6 +46,21 @@ def fuzz_command(words: list[str]) -> int:
     """Fit random graphs to every target, and compare the results."""
     build.build(["fuzz_graphs"])
     return call(build.BUILD / "bin" / "fuzz_graphs", *words)
+
+
+def fuzz_readers_command(words: list[str]) -> int:
+    """Fuzz the readers of models, .npz files, arguments and target files."""
+    parser = argparse.ArgumentParser("./dev fuzz-readers", description=fuzz_readers_command.__doc__)
+    parser.add_argument("seconds", type=int, nargs="?", default=60, help="for each reader")
+    parser.add_argument("--reader", choices=sanitize.READERS, help="only this one")
+    options = parser.parse_args(words)
+    return sanitize.fuzz([options.reader] if options.reader else sanitize.READERS, options.seconds)
+
+
+def bench_command(words: list[str]) -> int:
+    """Time `simplify` beside onnxsim and OnnxSlim."""
+    build.build()
+    return call("python", ROOT / "bench" / "bench.py", *words)
 
 
 def lint_command(words: list[str]) -> int:
@@ -69,6 +87,8 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "run": run_command,
     "test": test_command,
     "fuzz": fuzz_command,
+    "fuzz-readers": fuzz_readers_command,
+    "bench": bench_command,
     "lint": lint_command,
     "install": install_command,
 }
@@ -78,6 +98,6 @@ def main(words: list[str]) -> int:
     if words and words[0] in COMMANDS:
         return COMMANDS[words[0]](words[1:])
     asked = words[:1] in (["-h"], ["--help"])
-    lines = [f"  {name:9}{command.__doc__}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:14}{command.__doc__}" for name, command in COMMANDS.items()]
     print("usage: ./dev COMMAND [ARGUMENTS]", *lines, sep="\n", file=sys.stdout if asked else sys.stderr)
     return 0 if asked else 2

@@ -5,5 +5,6 @@
 #include "onnxfit/error.hpp"
 #include "onnxfit/fix.hpp"
 #include "onnxfit/shapes.hpp"
+#include "onnxfit/simplify.hpp"
 #include "onnxfit/targets.hpp"
 #include "onnxfit/verify.hpp"

@@ -6,6 +6,7 @@ namespace onnxfit {
 Command check_command();
 Command fix_command();
 Command shapes_command();
+Command simplify_command();
 Command verify_command();
 Command targets_command();
 
@@ -15,6 +16,7 @@ std::vector<Command> all_commands() {
       check_command(),
       fix_command(),
       shapes_command(),
+      simplify_command(),
       verify_command(),
       targets_command(),
       // clang-format on

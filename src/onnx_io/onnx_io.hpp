@@ -30,8 +30,9 @@ struct SaveOptions {
 };
 
 /// Writes each node as spell(node, model.opset), gives every node and tensor a unique name, and declares the inferred
-/// type and shape of the outputs. The same model gives the same bytes. Atomic. Throws Error.
-void save_model(const Model& model, const Path& path, const SaveOptions& options = {});
+/// type and shape of the outputs. The same model gives the same bytes. Atomic. Returns how many bytes it wrote.
+/// Throws Error.
+int64_t save_model(const Model& model, const Path& path, const SaveOptions& options = {});
 std::string encode_model(const Model& model);
 
 /// The lowest IR version that can hold the model at its opset.

@@ -6,6 +6,7 @@
 #include "onnx_io/model_writer.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "support/error.hpp"
+#include "support/interrupts.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
 
@@ -17,10 +18,13 @@ constexpr uint64_t largest_message = std::numeric_limits<int32_t>::max() - (1 <<
 
 template <class Source>
 void stream_to(AtomicFile& file, const Source& source) {
-  Progress progress("saving", source.size());
+  constexpr uint64_t megabyte = 1 << 20;
+  Progress progress("saving megabytes", source.size() / megabyte);
+  uint64_t written = 0;
   source.stream([&](Bytes piece) {
     file.write(piece);
-    progress.advance(piece.size());
+    progress.advance((written + piece.size()) / megabyte - written / megabyte);
+    written += piece.size();
   });
 }
 
@@ -36,7 +40,7 @@ void keep_weights_of_source(const Model& model, const Path& path, const Path& wr
   }
 }
 
-void save_with_data_file(const Model& model, const Path& path, const SaveOptions& options) {
+int64_t save_with_data_file(const Model& model, const Path& path, const SaveOptions& options) {
   const Path data_path = Path(path) += ".data";
   proto::DataFile data(data_path.filename().string());
   const wire::Message message = proto::model_message(model, options, &data);
@@ -46,28 +50,33 @@ void save_with_data_file(const Model& model, const Path& path, const SaveOptions
   }
   AtomicFile file(path);
   stream_to(file, message);
-  if (data.size() == 0) return file.commit();
-
+  if (data.size() == 0) {
+    file.commit();
+    return message.size();
+  }
   keep_weights_of_source(model, path, data_path);
   AtomicFile data_file(data_path);
   stream_to(data_file, data);
+  const auto lock = hold_off_interrupts();
   data_file.commit();
   file.commit();
+  return message.size() + data.size();
 }
 
 }  // namespace
 
-void save_model(const Model& model, const Path& path, const SaveOptions& options) {
+int64_t save_model(const Model& model, const Path& path, const SaveOptions& options) {
   keep_weights_of_source(model, path, path);
   if (!options.external_data) {
     const wire::Message message = proto::model_message(model, options, nullptr);
     if (message.size() <= largest_message) {
       AtomicFile file(path);
       stream_to(file, message);
-      return file.commit();
+      file.commit();
+      return message.size();
     }
   }
-  save_with_data_file(model, path, options);
+  return save_with_data_file(model, path, options);
 }
 
 std::string encode_model(const Model& model) { return proto::model_message(model, {}, nullptr).flattened(); }

@@ -19,6 +19,8 @@ class Subject {
 
   /// No node of it has been rewritten, other than to repair baked sizes.
   const Model& original() const { return original_; }
+  /// For a caller that needs neither it nor this again.
+  Model take() && { return std::move(original_); }
   /// Folded and cleaned up, for no target yet.
   const Model& tidied() const;
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <numbers>
 
-#include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
 #include "simplify/matching.hpp"
 #include "simplify/simplify.hpp"
@@ -115,70 +114,27 @@ Wires fuse_hard_sigmoid(const Node& node, Builder& b) {
   return {};
 }
 
-/// The first axis of a ReduceMean that keeps its axes and runs from there to the last.
-std::optional<int64_t> first_of_trailing_axes(const Node* mean) {
-  if (mean == nullptr || mean->attr<int64_t>("keepdims") == 0) return std::nullopt;
-  const auto axes = reduced_axes(*mean);
-  if (!axes || axes->empty() || *axes != sequence(axes->front(), mean->input(0)->fact.rank())) return std::nullopt;
-  return axes->front();
+/// The Sqrt that the node divides by, or by whose reciprocal it multiplies.
+Node* root_beneath(const Node& node) {
+  if (node.is("Div")) return node.input(1)->produced_by("Sqrt");
+  for (const Value* factor : node.inputs()) {
+    const Node* inverse = factor->producer();
+    if (inverse == nullptr || !(inverse->is("Reciprocal") || inverse->is("Div"))) continue;
+    if (Node* root = inverse->inputs().back()->produced_by("Sqrt")) return root;
+  }
+  return nullptr;
 }
 
-/// value / Sqrt(ReduceMean(value^2) + epsilon)
-struct RootMeanSquare {
-  Value* value;
-  int64_t axis;
-  float epsilon;
-};
-
-/// `root`, for 1 / root.
-const Value* inverted(const Value* value) {
-  if (const Node* reciprocal = sole(value, "Reciprocal")) return reciprocal->input(0);
-  const Node* quotient = sole(value, "Div");
-  return quotient != nullptr && scalar_of(quotient->input(0)) == 1 ? quotient->input(1) : nullptr;
-}
-
-bool is_square_of(const Value* square, const Value* value) {
-  if (const Node* power = sole(square, "Pow")) return power->input(0) == value && scalar_of(power->input(1)) == 2;
-  const Node* product = sole(square, "Mul");
-  return product != nullptr && product->input(0) == value && product->input(1) == value;
-}
-
-std::optional<RootMeanSquare> match_root_mean_square(Value* value, const Value* root) {
-  const Node* sqrt = sole(root, "Sqrt");
-  const WithConstant sum = with_constant(sqrt != nullptr ? sole(sqrt->input(0), "Add") : nullptr);
-  const Node* mean = sole(sum.variable, "ReduceMean");
-  const auto axis = first_of_trailing_axes(mean);
-  const auto epsilon = scalar_of(sum.constant);
-  if (!axis || !epsilon || !is_ordinary_float(value) || !is_square_of(mean->input(0), value)) return std::nullopt;
-  return RootMeanSquare{value, *axis, static_cast<float>(*epsilon)};
-}
-
-std::optional<RootMeanSquare> match_root_mean_square(const Node& node) {
-  if (node.is("Div")) return match_root_mean_square(node.input(0), node.input(1));
-  const auto match = match_root_mean_square(node.input(0), inverted(node.input(1)));
-  return match ? match : match_root_mean_square(node.input(1), inverted(node.input(0)));
-}
-
-/// With a scale of ones. scale-into-normalization then takes in the Mul and the Add that follow.
-Wire normalization(std::string_view op, Wire x, const RootMeanSquare& match) {
-  Builder& b = x.builder();
-  const Shape normalized = x.shape().part(match.axis, x.rank());
-  require(normalized.is_static(), "needs static sizes along the normalized axes");
-  return b.op(op, {x, b.full(x.type(), normalized, 1)}, {{"axis", match.axis}, {"epsilon", match.epsilon}});
-}
-
-// d / Sqrt(ReduceMean(d^2) + epsilon), where d = x - ReduceMean(x)
-Wires fuse_layer_normalization(const Node& node, Builder& b) {
-  const auto match = match_root_mean_square(node);
-  const Node* centred = match ? match->value->produced_by("Sub") : nullptr;
-  const Node* mean = centred != nullptr ? centred->input(1)->produced_by("ReduceMean") : nullptr;
-  if (mean == nullptr || mean->input(0) != centred->input(0) || first_of_trailing_axes(mean) != match->axis) return {};
-  return {normalization("LayerNormalization", b.wire(mean->input(0)), *match)};
-}
-
-Wires fuse_rms_normalization(const Node& node, Builder& b) {
-  const auto match = match_root_mean_square(node);
-  return match ? Wires{normalization("RMSNormalization", b.wire(match->value), *match)} : Wires();
+// d / Sqrt(ReduceMean(d^2) + epsilon), where d is x, or x - ReduceMean(x). The result has a scale of ones;
+// scale-into-normalization then takes in the Mul and the Add that follow.
+template <bool is_centered>
+Wires fuse_normalization(const Node& node, Builder& b) {
+  Node* root = is_ordinary_float(node.output()) ? root_beneath(node) : nullptr;
+  const auto squares = root != nullptr ? root_of_squares_at(*root) : std::nullopt;
+  const auto norm = squares ? norm_around(*squares) : std::nullopt;
+  if (!norm || norm->last != &node || norm->is_centered != is_centered) return {};
+  const Fact& input = norm->input->fact;
+  return input.shape->part(norm->axis, input.rank()).is_static() ? Wires{as_one_node(*norm, b)} : Wires();
 }
 
 }  // namespace
@@ -189,8 +145,8 @@ const Cleanups& formula_fusions() {
       {"fuse-mish", {"Mul"}, fuse_mish},
       {"fuse-hard-swish", {"Mul"}, fuse_hard_swish},
       {"fuse-hard-sigmoid", {"Mul", "Div"}, fuse_hard_sigmoid},
-      {"fuse-layer-normalization", {"Mul", "Div"}, fuse_layer_normalization},
-      {"fuse-rms-normalization", {"Mul", "Div"}, fuse_rms_normalization},
+      {"fuse-layer-normalization", {"Mul", "Div"}, fuse_normalization<true>},
+      {"fuse-rms-normalization", {"Mul", "Div"}, fuse_normalization<false>},
   };
   return fusions;
 }

@@ -70,13 +70,23 @@ Wires scale_into_convolution(const Node& node, Builder& b) {
   return b.repeat(*conv, {b.wire(conv->input(0)), scaled_filters(*conv, conv->is("Conv") ? 0 : 1, *map, b), bias});
 }
 
+/// x * (1 + Erf(...)), or with Tanh. Runtimes and compilers know a Gelu by its whole formula, the 0.5 included.
+bool is_gelu_without_its_half(const Value* value) {
+  const auto is_gate = [](const Value* factor) {
+    const Value* curve = beside(factor->produced_by("Add"), 1);
+    return curve != nullptr && (curve->produced_by("Erf") != nullptr || curve->produced_by("Tanh") != nullptr);
+  };
+  const Node* product = value->produced_by("Mul");
+  return product != nullptr && std::ranges::any_of(product->inputs(), is_gate);
+}
+
 // Conv(x * s, W)  ->  Conv(x, W * s). A shift cannot follow, since it would reach the padding.
 Wires earlier_scale_into_convolution(const Node& conv, Builder& b) {
   const Node* scaling = sole(conv.input(0), "Mul") != nullptr ? conv.input(0)->producer() : sole(conv.input(0), "Div");
   if (scaling == nullptr || !conv.input(1)->is_constant()) return {};
   const auto map = map_along(*scaling, *conv.input(0), 1);
   // Half floats have too few small numbers for weights that were divided by 255.
-  if (!map || map->input->fact.type == Type::f16) return {};
+  if (!map || map->input->fact.type == Type::f16 || is_gelu_without_its_half(map->input)) return {};
   return b.repeat(conv, {b.wire(map->input), scaled_filters(conv, conv.is("Conv") ? 1 : 0, *map, b), b.input(2)});
 }
 

@@ -18,11 +18,6 @@ const Node* sole(const Value* value, std::string_view op) {
   return value->position() == 0 && std::ranges::all_of(producer->outputs(), is_idle) ? producer : nullptr;
 }
 
-std::optional<double> scalar_of(const Value* value) {
-  if (value == nullptr || !value->is_constant() || !is_numeric(value->fact.type)) return std::nullopt;
-  return value->fact.constant->count() == 1 ? std::optional(value->fact.constant->double_at(0)) : std::nullopt;
-}
-
 bool is_near(double given, double number, Type type) {
   return std::abs(given - number) <= (type == Type::f16 ? 1e-3 : 2e-6) * std::abs(number);
 }

@@ -1,10 +1,9 @@
 // Questions that fusions ask of a graph. Each takes null and answers null, so that they chain.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
-#include "ir/graph.hpp"
+#include "rules/patterns.hpp"
 
 namespace onnxfit {
 
@@ -12,8 +11,6 @@ namespace onnxfit {
 const Node* sole(const Value* value, std::string_view op);
 bool has_one_reader(const Value* value);
 
-/// The value of a numeric constant with one element.
-std::optional<double> scalar_of(const Value* value);
 /// As near as a float of the value's type can be, with room for a constant that was typed with fewer digits.
 bool is_near(const Value* value, double number);
 bool is_near(double given, double number, Type type);

@@ -21,7 +21,8 @@ constexpr Pass final_passes[] = {{"join-projections", join_projections}, {"slice
 /// Formulas come before layers and chains, which would take a constant out of them.
 Cleanups all_cleanups() {
   Cleanups all = basic_cleanups();
-  for (const auto family : {formula_fusions, layer_fusions, chain_fusions, layout_fusions}) {
+  for (const auto family :
+       {control_flow_cleanups, loop_cleanups, formula_fusions, layer_fusions, chain_fusions, layout_fusions}) {
     all.append_range(family());
   }
   return all;
@@ -48,10 +49,10 @@ void simplify_model(Model& model, const Simplification& options) {
   }
 }
 
-std::vector<std::string_view> simplification_steps() {
-  std::vector<std::string_view> names;
-  for (const Cleanup& cleanup : all_cleanups()) names.push_back(cleanup.name);
-  for (const Pass& pass : final_passes) names.push_back(pass.name);
+std::vector<std::string> simplification_steps() {
+  std::vector<std::string> names;
+  for (const Cleanup& cleanup : all_cleanups()) names.emplace_back(cleanup.name);
+  for (const Pass& pass : final_passes) names.emplace_back(pass.name);
   return names;
 }
 

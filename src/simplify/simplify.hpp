@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ir/model.hpp"
@@ -21,7 +20,7 @@ struct Simplification {
 void simplify_model(Model& model, const Simplification& options = {});
 
 /// The names of the clean-ups and fusions, each once.
-std::vector<std::string_view> simplification_steps();
+std::vector<std::string> simplification_steps();
 
 // The families of fusions. Each is exact up to rounding.
 
@@ -33,5 +32,7 @@ const Cleanups& formula_fusions();
 const Cleanups& chain_fusions();
 /// Transposes and reshapes that meet across elementwise operators.
 const Cleanups& layout_fusions();
+/// Loops of a few known trips.
+const Cleanups& loop_cleanups();
 
 }  // namespace onnxfit

@@ -178,6 +178,27 @@ TEST(Simplify, InsideSubgraphs) {
   EXPECT_TRUE(computes_the_same(text, model));
 }
 
+TEST(Simplify, ShortLoops) {
+  const auto loop = [](int trips, std::string_view goes_on) {
+    return fmt::format(
+        R"(g (float[2] x) => (float[2] y, float[?,2] all) <int64 n = {{{}}}, bool yes = {{1}}, int64 zero = {{0}}> {{
+        y, all = Loop(n, yes, x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t, float[2] u) {{
+          d = {} t = Sin(s) u = Neg(t) }}> }})",
+        trips, goes_on);
+  };
+  EXPECT_TRUE(becomes("Sin Neg Sin Neg Reshape Reshape Concat", loop(2, "Identity(c)")));
+  EXPECT_TRUE(becomes("Loop", loop(100, "Identity(c)")));
+  EXPECT_TRUE(becomes("Loop", loop(3, "Less(i, zero)")));
+}
+
+TEST(Simplify, KeepsTheFormulaOfGeluWhole) {
+  Dice dice(5);
+  std::vector weights = numbers;
+  weights.push_back(weight(dice, "w", {2, 2, 1}));
+  EXPECT_TRUE(becomes("Div Erf Add Mul Mul Conv", graph(13, "1,2,3", 3, weights, R"(
+      a = Div(x, root) e = Erf(a) s = Add(e, one) m = Mul(x, s) n = Mul(m, half) y = Conv(n, w))")));
+}
+
 TEST(Simplify, SkipsWhatItIsToldTo) {
   EXPECT_TRUE(
       becomes("Relu Relu", graph(13, "2", 1, numbers, "a = Relu(x) y = Relu(a)"), {.skipped = {"drop-repeat"}}));

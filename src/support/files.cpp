@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "support/error.hpp"
+#include "support/interrupts.hpp"
 
 namespace onnxfit {
 namespace {
@@ -183,6 +184,9 @@ void write_file(const Path& path, std::string_view contents) {
   file.commit();
 }
 
-void remove_temporaries() { temporaries().remove_all(); }
+void remove_temporaries() {
+  const auto lock = hold_off_interrupts();
+  temporaries().remove_all();
+}
 
 }  // namespace onnxfit
