@@ -123,7 +123,7 @@ def make(folder: Path) -> None:
 def count(graph: onnx.GraphProto) -> int:
     """With subgraphs. A Constant node counts as a weight, not as a node."""
     inner = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
-    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count, inner))
+    return len([node for node in graph.node if node.op_type != "Constant"]) + sum(map(count, inner))
 
 
 if __name__ == "__main__":

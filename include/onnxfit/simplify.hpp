@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "onnxfit/options.hpp"
+#include "onnxfit/shapes.hpp"
 #include "onnxfit/verification.hpp"
 
 namespace onnxfit {
@@ -54,6 +55,8 @@ struct SimplifyResult {
   int64_t bytes_before = 0, bytes_after = 0;
   std::vector<Count> operators;
   std::vector<std::string> notes;
+  /// Set if sizes that the file had baked in were repaired.
+  std::optional<Resizing> resizing;
   std::optional<Verification> verification;
 };
 

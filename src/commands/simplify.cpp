@@ -72,12 +72,12 @@ VerifyOptions verify_options_for(const SimplifyRequest& request, const Subject& 
   return options;
 }
 
-Verification compare(const SimplifyRequest& request, const VerifyOptions& options, const Model& simplified) {
+Verification compare(const SimplifyRequest& request, Path original, const VerifyOptions& options,
+                     const Model& simplified) {
   const Progress progress("verifying");
   const TemporaryFolder folder;
-  Path original = request.model;
   if (!request.unused_outputs.empty()) {
-    Model trimmed_model = load_model(request.model);
+    Model trimmed_model = load_model(original);
     remove_outputs(trimmed_model, request.unused_outputs);
     save_model(trimmed_model, original = folder / "original.onnx");
   }
@@ -140,6 +140,8 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   const Simplification simplification = simplification_for(request, result.notes);
   Subject subject(request.model, request.options);
   const VerifyOptions verify_options = verify_options_for(request, subject);
+  const Path reference = subject.reference_file();
+  result.resizing = subject.resizing();
   Model model = std::move(subject).take();
   result.bytes_before = total_size({request.model}) + total_size(model.traits.external_files);
   if (!request.unused_outputs.empty()) remove_outputs(model, request.unused_outputs);
@@ -153,7 +155,7 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   if (request.opset && *request.opset != model.opset)
     result.failure = move_to_opset(model, *request.opset, request.options);
   if (request.verify && result.failure.empty()) {
-    result.verification = compare(request, verify_options, model);
+    result.verification = compare(request, reference, verify_options, model);
     if (result.verification->status == Verification::Status::different)
       result.failure = "the result computes something else";
   }

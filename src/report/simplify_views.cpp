@@ -4,6 +4,7 @@
 
 #include "report/fit_views.hpp"
 #include "report/json.hpp"
+#include "report/shapes_views.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -32,6 +33,7 @@ void write(Page& page, const SimplifyResult& result) {
                           byte_size(result.bytes_before)));
     write_counts(page, result);
   }
+  if (result.resizing) write(page.gap(), *result.resizing);
   if (result.verification) write(page.gap(), *result.verification);
   for (const std::string& note : result.notes) page.add("note", Tone::strong).line(": " + note);
 }
@@ -50,6 +52,7 @@ std::string json_of(const SimplifyResult& result) {
                                {"bytes_after", result.bytes_after},
                                {"operators", operators},
                                {"notes", result.notes},
+                               {"resizing", result.resizing ? Json(*result.resizing) : Json()},
                                {"verification", result.verification ? Json(*result.verification) : Json()}});
 }
 

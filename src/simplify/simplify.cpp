@@ -5,10 +5,13 @@
 #include "ops/schema.hpp"
 #include "ops/spelling.hpp"
 #include "padding/control_flow.hpp"
+#include "rewrite/sizes.hpp"
 #include "simplify/siblings.hpp"
 
 namespace onnxfit {
 namespace {
+
+constexpr std::string_view restating = "restate-sizes";
 
 struct Pass {
   std::string_view name;
@@ -40,10 +43,17 @@ void simplify_model(Model& model, const Simplification& options) {
   Cleanups cleanups = all_cleanups();
   std::erase_if(cleanups, is_skipped);
   model.opset = std::max(model.opset, oldest_opset);
-  tidy(model,
-       {.latitude = options.latitude, .cleanups = cleanups, .fold = options.fold, .accepts = [&](const Patch& patch) {
-          return has_spelling(patch, model.opset);
-        }});
+  const TidyOptions tidying{
+      .latitude = options.latitude, .cleanups = cleanups, .fold = options.fold, .accepts = [&](const Patch& patch) {
+        return has_spelling(patch, model.opset);
+      }};
+  tidy(model, tidying);
+  if (options.fold && !std::ranges::contains(options.skipped, restating)) {
+    const size_t before = model.graph->all_nodes().size();
+    restate_sizes(*model.graph, model.opset);
+    // What is made from one size in many places, such as a Range, can now be shared.
+    if (model.graph->all_nodes().size() < before) tidy(model, tidying);
+  }
   for (const Pass& pass : final_passes) {
     if (!is_skipped(pass)) pass.run(*model.graph, options.latitude);
   }
@@ -52,6 +62,7 @@ void simplify_model(Model& model, const Simplification& options) {
 std::vector<std::string> simplification_steps() {
   std::vector<std::string> names;
   for (const Cleanup& cleanup : all_cleanups()) names.emplace_back(cleanup.name);
+  names.emplace_back(restating);
   for (const Pass& pass : final_passes) names.emplace_back(pass.name);
   return names;
 }
