@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "onnxfit/cause.hpp"
+#include "onnxfit/confirmation.hpp"
 #include "onnxfit/options.hpp"
 
 namespace onnxfit {
@@ -14,6 +16,8 @@ struct CheckRequest {
   /// A name, an alias or the path of a .toml file.
   std::string target;
   ModelOptions options;
+  /// Ask the real compiler too. Its answer then decides whether the model fits.
+  std::optional<CompilerChoice> confirm;
 };
 
 struct CheckResult {
@@ -26,6 +30,7 @@ struct CheckResult {
   std::vector<Warning> warnings;
   /// A command for a POSIX shell; empty if there is nothing to do.
   std::string next_command;
+  std::optional<Confirmation> confirmation;
 };
 
 /// Names every blocker, one entry for each root cause. Throws Error.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@ struct CompilerChoice {
   /// the vendor's package; or a command with {} for the model's path and, if it writes a file, {out} for that.
   std::string compiler;
   /// A compile that takes longer has stalled.
-  double seconds = 300;
+  int64_t seconds = 300;
 };
 
 /// What a real compiler made of a model.

@@ -21,6 +21,8 @@ struct FixRequest {
   bool verify = true;
   /// Write the model even if blockers remain. One that computes something else is never written.
   bool partial = false;
+  /// Put the result to the real compiler, and work around what that refuses.
+  std::optional<CompilerChoice> confirm;
 };
 
 struct FixResult {
@@ -41,6 +43,10 @@ struct FixResult {
   std::vector<std::string> notes;
   /// None if it was turned off, or there was nothing to write.
   std::optional<Verification> verification;
+  /// The real compiler's answer for the last model that it was given.
+  std::optional<Confirmation> confirmation;
+  /// A target file with the constraints that the compiler has taught. Empty if there are none.
+  std::string learned;
 };
 
 /// Rewrites the model until the target takes it, verifies the result and saves it. Throws Error.

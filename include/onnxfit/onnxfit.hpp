@@ -2,6 +2,7 @@
 #pragma once
 
 #include "onnxfit/check.hpp"
+#include "onnxfit/compilers.hpp"
 #include "onnxfit/error.hpp"
 #include "onnxfit/fix.hpp"
 #include "onnxfit/shapes.hpp"

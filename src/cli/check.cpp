@@ -11,6 +11,7 @@ struct Arguments {
   std::vector<Path> models;
   std::string target;
   ModelOptions options;
+  ConfirmArguments confirm;
 };
 
 /// None for "all".
@@ -25,10 +26,11 @@ std::vector<std::string> targets_in(const std::string& list) {
 int run(const Arguments& arguments, const Console& console) {
   const std::vector<std::string> targets = targets_in(arguments.target);
   if (arguments.models.size() == 1 && targets.size() == 1) {
-    const CheckResult result = check({arguments.models[0], targets[0], arguments.options});
+    const CheckResult result = check({arguments.models[0], targets[0], arguments.options, arguments.confirm.choice()});
     console.show(result);
     return result.fits ? exit_yes : exit_no;
   }
+  if (arguments.confirm.choice()) throw Error("--confirm takes one model and one target", "run check once for each");
   const CheckTable table = check_all(arguments.models, targets, arguments.options);
   console.show(table);
   return std::ranges::all_of(table.results | std::views::join, &CheckResult::fits) ? exit_yes : exit_no;
@@ -45,7 +47,7 @@ Command check_command() {
           {"onnxfit check model.onnx -t myriad", "onnxfit check a.onnx b.onnx -t all",
            "onnxfit check model.onnx -t qnn-htp --shape image:1,3,224,224"},
           Options{{"MODEL", "", "One or more ONNX files", &arguments->models, true}, target} +
-              model_options(arguments->options),
+              model_options(arguments->options) + arguments->confirm.options(),
           [arguments](const Console& console) { return run(*arguments, console); }};
 }
 

@@ -8,6 +8,9 @@ Command fix_command();
 Command shapes_command();
 Command simplify_command();
 Command verify_command();
+Command explain_command();
+Command reduce_command();
+Command probe_command();
 Command targets_command();
 
 std::vector<Command> all_commands() {
@@ -18,6 +21,9 @@ std::vector<Command> all_commands() {
       shapes_command(),
       simplify_command(),
       verify_command(),
+      explain_command(),
+      reduce_command(),
+      probe_command(),
       targets_command(),
       // clang-format on
   };
@@ -45,6 +51,23 @@ Options model_options(ModelOptions& options) {
              {"--max-rows", "N", "Keep at most N rows of a selection, and add an output that says if there were more",
               &options.max_rows},
              {"--allow-approximate", "", "Allow rewrites that change the results", &options.allow_approximate}};
+}
+
+Options compiler_options(CompilerChoice& choice) {
+  return {
+      {"--compiler", "COMMAND", "A Python with the vendor's package, or any command with {} for the model's path",
+       &choice.compiler},
+      {"--time-limit", "SECONDS",
+       "A compile that takes longer has stalled; " + std::to_string(choice.seconds) + " by default", &choice.seconds}};
+}
+
+Options ConfirmArguments::options() {
+  return Options{{"--confirm", "", "Ask the real compiler too; `onnxfit targets install` gets it", &confirm}} +
+         compiler_options(compiler);
+}
+
+std::optional<CompilerChoice> ConfirmArguments::choice() const {
+  return confirm || !compiler.compiler.empty() ? std::optional(compiler) : std::nullopt;
 }
 
 Options operator+(Options a, const Options& b) {

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "onnxfit/confirmation.hpp"
 #include "onnxfit/options.hpp"
 #include "report/page.hpp"
 #include "support/files.hpp"
@@ -69,7 +70,19 @@ Option target_option(std::string& target);
 Options input_options(ModelOptions& options);
 /// Those, and --max-rows and --allow-approximate.
 Options model_options(ModelOptions& options);
+/// --compiler and --time-limit
+Options compiler_options(CompilerChoice& choice);
 Options operator+(Options a, const Options& b);
+
+/// For a command that can do without the real compiler.
+struct ConfirmArguments {
+  bool confirm = false;
+  CompilerChoice compiler;
+
+  /// --confirm, and compiler_options()
+  Options options();
+  std::optional<CompilerChoice> choice() const;
+};
 
 /// Parses the arguments, which lack the program's name, runs the command and reports any error.
 int run_command_line(std::vector<std::string> arguments, Console console);

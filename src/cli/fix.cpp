@@ -7,10 +7,12 @@ namespace {
 struct Arguments {
   FixRequest request;
   bool no_verify = false;
+  ConfirmArguments confirm;
 };
 
 int run(Arguments& arguments, const Console& console) {
   arguments.request.verify = !arguments.no_verify;
+  arguments.request.confirm = arguments.confirm.choice();
   const FixResult result = fix(arguments.request);
   console.show(result);
   return result.fits ? exit_yes : exit_no;
@@ -30,7 +32,8 @@ Command fix_command() {
                   {"-o,--output", "FILE", "Where to write the fitted model; it may be MODEL", &request.output, true}} +
               model_options(request.options) +
               Options{{"--no-verify", "", "Do not compare the result with the original", &arguments->no_verify},
-                      {"--partial", "", "Write the model even if blockers remain", &request.partial}},
+                      {"--partial", "", "Write the model even if blockers remain", &request.partial}} +
+              arguments->confirm.options(),
           [arguments](const Console& console) { return run(*arguments, console); }};
 }
 

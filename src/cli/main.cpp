@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "cli/command.hpp"
+#include "support/process.hpp"
 #include "support/progress.hpp"
 
 namespace {
@@ -26,6 +27,7 @@ void clean_up_on_interrupt() {
   std::thread([signals] {
     int number = 0;
     sigwait(&signals, &number);
+    onnxfit::end_child_processes();
     onnxfit::remove_temporaries();
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(number);

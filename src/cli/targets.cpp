@@ -1,18 +1,54 @@
+#include <fmt/format.h>
+
 #include "cli/command.hpp"
+#include "report/compiler_views.hpp"
 #include "report/fit_views.hpp"
 
 namespace onnxfit {
+namespace {
+
+struct Arguments {
+  std::string target, to_install;
+  bool force = false;
+};
+
+void install(const Arguments& arguments, const Console& console) {
+  if (arguments.to_install.empty())
+    throw Error("install needs a target", "as in `onnxfit targets install myriad-2021.4`");
+  const InstalledCompiler compiler = compiler_of(arguments.to_install);
+  if (compiler.is_installed && !arguments.force) return console.show(compiler);
+  if (!console.quiet) {
+    console.err(fmt::format("Installing {} in {}: about {} MB, from conda-forge and PyPI\n", compiler.description,
+                            compiler.folder.string(), compiler.megabytes));
+  }
+  console.show(install_compiler(arguments.to_install));
+}
+
+int run(const Arguments& arguments, const Console& console) {
+  if (arguments.target == "install") {
+    install(arguments, console);
+  } else if (!arguments.to_install.empty()) {
+    throw Error(fmt::format("'{}' was not expected", arguments.to_install),
+                "give one target, or `install` and a target");
+  } else if (arguments.target.empty()) {
+    console.show(list_targets());
+  } else {
+    console.show(describe_target(arguments.target));
+  }
+  return exit_yes;
+}
+
+}  // namespace
 
 Command targets_command() {
-  const auto target = std::make_shared<std::string>();
+  const auto arguments = std::make_shared<Arguments>();
   return {"targets",
-          "List the targets, or describe one",
-          {"onnxfit targets", "onnxfit targets myriad"},
-          {{"TARGET", "", "A name, an alias or the path of a target file", target.get()}},
-          [target](const Console& console) {
-            target->empty() ? console.show(list_targets()) : console.show(describe_target(*target));
-            return exit_yes;
-          }};
+          "List the targets, describe one, or install its real compiler",
+          {"onnxfit targets", "onnxfit targets myriad", "onnxfit targets install myriad-2021.4"},
+          {{"TARGET", "", "A name, an alias or the path of a target file; or the word `install`", &arguments->target},
+           {"TO_INSTALL", "", "After `install`, the target whose compiler to get", &arguments->to_install},
+           {"--force", "", "Install it afresh if it is there", &arguments->force}},
+          [arguments](const Console& console) { return run(*arguments, console); }};
 }
 
 }  // namespace onnxfit

@@ -1,5 +1,6 @@
 #include "onnxfit/check.hpp"
 
+#include "commands/confirming.hpp"
 #include "commands/diagnosis.hpp"
 #include "pipeline/objections.hpp"
 #include "support/progress.hpp"
@@ -19,7 +20,11 @@ CheckResult check(const Subject& subject, const Target& target, const std::strin
 
 CheckResult check(const CheckRequest& request) {
   const Target target = find_target(request.target);
-  return check(Subject(request.model, request.options, false), target, request.target, {});
+  const auto compiler = request.confirm ? find_compiler(target, *request.confirm) : nullptr;
+  const Subject subject(request.model, request.options, false);
+  CheckResult result = check(subject, target, request.target, {});
+  if (compiler) confirm_check(result, request, subject, *compiler);
+  return result;
 }
 
 CheckTable check_all(const std::vector<Path>& models, const std::vector<std::string>& targets,

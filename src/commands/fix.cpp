@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "commands/confirming.hpp"
 #include "commands/diagnosis.hpp"
 #include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
@@ -27,24 +28,27 @@ void summarise(FixResult& result, const Subject& subject, Fit& fitted) {
 }  // namespace
 
 FixResult fix(const FixRequest& request) {
-  const Target target = find_target(request.target);
+  Target target = find_target(request.target);
+  const auto confirmer = request.confirm ? std::make_unique<FixConfirmer>(request, target) : nullptr;
   const Subject subject(request.model, request.options, request.verify);
   Fit fitted = fit(subject, target);
 
   FixResult result;
-  bool may_write = fitted.is_whole() || (request.partial && can_be_saved(fitted.model));
-  if (request.partial && !may_write) {
+  const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
+  const auto differs = [&] {
+    return result.verification && result.verification->status == Verification::Status::different;
+  };
+  if (is_worth_writing() && request.verify)
+    result.verification = verify_and_mend(subject, target, fitted, result.notes);
+  if (confirmer && fitted.is_whole() && !differs()) confirmer->confirm(result, subject, target, fitted);
+  if (request.partial && !is_worth_writing()) {
     result.notes.push_back(
         fmt::format("--partial has nothing to write: opset {} cannot express what is left", fitted.model.opset));
   }
-  if (may_write && request.verify) {
-    result.verification = verify_and_mend(subject, target, fitted, result.notes);
-    may_write = result.verification->status != Verification::Status::different;
-  }
   result.original = diagnosis(subject, target, request.target, objections_to(subject.original(), target), &fitted);
-  result.fits = may_write && fitted.is_whole();
+  result.fits = fitted.is_whole() && !differs() && (!result.confirmation || result.confirmation->accepted());
   if (fitted.is_whole()) result.original.next_command.clear();
-  if (!may_write) return result;
+  if (!result.fits && (!request.partial || !is_worth_writing() || differs())) return result;
 
   summarise(result, subject, fitted);
   if (result.fits && result.extra_work > dear_extra_work && !fitted.padding.sources.empty()) {
@@ -53,6 +57,7 @@ FixResult fix(const FixRequest& request) {
   }
   save_fitted(fitted.model, request.output);
   result.output = request.output.string();
+  if (confirmer) confirmer->keep_compiled_file(result);
   return result;
 }
 

@@ -37,7 +37,7 @@ class CommandCompiler : public Compiler {
 
   CompileResult compile(const CompileJob& job) override {
     const TemporaryFolder folder;
-    Command command{.log = folder / "log.txt"};
+    Invocation command{.log = folder / "log.txt"};
     for (const std::string& word : words_) {
       command.words.push_back(filled_in(word, job.model, job.compiled.empty() ? folder / "compiled" : job.compiled));
     }

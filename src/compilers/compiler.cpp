@@ -4,6 +4,7 @@
 
 #include "compilers/drivers.hpp"
 #include "onnx_io/onnx_io.hpp"
+#include "reference/stand_in.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "verify/compare.hpp"
@@ -34,7 +35,7 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   if (!compiler.runs_models() && !(compiler.reads_inputs() && std::ranges::any_of(model.inputs, may_shape_the_engine)))
     return {};
   try {
-    const Session session = Session::open(model.path);
+    const Session session = session_of_file(model);
     if (trials.inputs.empty()) {
       trials.inputs =
           accepted_inputs(model, session, options.shapes, compiler.runs_models() ? options.generated_sets : 1);
@@ -77,7 +78,8 @@ std::string_view name_of(Verdict verdict) {
 
 std::unique_ptr<Compiler> find_compiler(const Target& target, const CompilerChoice& choice) {
   constexpr std::string_view any_command = "give --compiler a command, with {} for the model's path";
-  const Seconds limit(choice.seconds);
+  if (choice.seconds < 1) throw Error("--time-limit must be at least 1", "give a number of seconds");
+  const Seconds limit(static_cast<double>(choice.seconds));
   if (choice.compiler.contains("{}")) return command_compiler(choice.compiler, limit);
   const Recipe* recipe = recipe_named(target.compiler);
   if (recipe == nullptr) {

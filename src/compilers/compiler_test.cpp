@@ -43,7 +43,7 @@ TEST_F(Compilers, ARefusalQuotesTheErrors) {
 TEST_F(Compilers, ACrashAndAStallAreVerdicts) {
   EXPECT_EQ(ask(test::FakeCompiler("kill -KILL $$").choice()).verdict, Verdict::crashed);
   const test::FakeCompiler sleeper("sleep 600");
-  EXPECT_EQ(ask({sleeper.choice().compiler, 0.05}).verdict, Verdict::stalled);
+  EXPECT_EQ(ask({sleeper.choice().compiler, 1}).verdict, Verdict::stalled);
 }
 
 TEST_F(Compilers, AMissingOneIsNoRefusal) {
@@ -65,7 +65,7 @@ TEST_F(Compilers, TheCompiledFileIsKeptOnlyOnSuccess) {
 /// The real worker, on a made-up cv2 whose forward() is `body`.
 class FakeOpenCv : public Compilers {
  protected:
-  Confirmation ask_with(std::string_view body, double seconds = 300) {
+  Confirmation ask_with(std::string_view body, int64_t seconds = 300) {
     create_directories(folder_ / "bin");
     write_file(folder_ / "cv2.py",
                "import os, time, numpy\n"
@@ -92,7 +92,7 @@ TEST_F(FakeOpenCv, ResultsAreCompared) {
 TEST_F(FakeOpenCv, FailuresAreToldApart) {
   EXPECT_EQ(ask_with("raise RuntimeError('no such layer')").message, "no such layer");
   EXPECT_EQ(ask_with("os.kill(os.getpid(), 9)").verdict, Verdict::crashed);
-  EXPECT_EQ(ask_with("time.sleep(600)", 0.05).verdict, Verdict::stalled);
+  EXPECT_EQ(ask_with("time.sleep(600)", 1).verdict, Verdict::stalled);
   EXPECT_THROW(ask_with("import no_such_module"), Error);
   EXPECT_THROW(ask_with("this is no Python"), Error);
 }

@@ -56,7 +56,7 @@ class PythonCompiler : public Compiler {
  private:
   void start() {
     const Path log = scripts_ / "start.txt";
-    Command command{
+    Invocation command{
         {python_, "-B", scripts_ / "serve.py", std::string(recipe_.worker), std::string(recipe_.preload)}, {}, log};
     if (python_.has_parent_path()) command.environment = environment_for(recipe_, python_.parent_path().parent_path());
     worker_ = std::make_unique<Process>(command);

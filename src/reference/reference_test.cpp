@@ -39,6 +39,19 @@ TEST(Reference, RespellsAnOperatorThatChanged) {
   EXPECT_NE(session.objection(), "");
 }
 
+TEST(Reference, CountsUnevenPaddingAsOnnxDefinesIt) {
+  const Model model = test::model_of(R"(g (float[1,1,1,1] x) => (float[1,1,1,1] y) {
+    y = AveragePool<kernel_shape=[2,2], pads=[1,0,0,1], count_include_pad=1>(x) })");
+  EXPECT_EQ(Session::of(model).run({{"x", Tensor::filled(Type::f32, {1, 1, 1, 1}, 8)}}).at("y").uniform(), 2);
+}
+
+TEST(Reference, CapsAttentionScoresBeforeMasking) {
+  const Model model =
+      test::model_of(R"(<ir_version: 11, opset_import: ["" : 23]> g (float[1,1,2,1] x) => (float[1,1,2,1] y) {
+    y = Attention<softcap=0.5, is_causal=1>(x, x, x) })");
+  EXPECT_EQ(Session::of(model).run({{"x", floats({1, 5}).reshaped({1, 1, 2, 1})}}).at("y").double_at(0), 1);
+}
+
 TEST(Reference, SurvivesADivisionByZero) {
   const Session session = session_of("g (int64[1] x) => (int64[1] y) { y = Div(x, x) }");
   EXPECT_THROW(session.run({{"x", Tensor::list({0})}}), ReferenceError);

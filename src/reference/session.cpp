@@ -74,6 +74,10 @@ Session Session::open(const Path& path) {
   }
 }
 
+Session session_of_file(const Model& loaded) {
+  return meets_faulty_kernel(loaded) ? Session::of(loaded) : Session::open(loaded.path);
+}
+
 Session Session::of_encoded(const std::string& bytes) {
   try {
     return {std::make_unique<LoadedModel>(as_bytes(bytes), Path())};
@@ -88,7 +92,11 @@ Session Session::of_encoded(const std::string& bytes) {
 
 Session Session::of(const Model& model) {
   try {
-    return {load(model)};
+    if (!meets_faulty_kernel(model)) return {load(model)};
+    Model copy = model.clone();
+    infer(*copy.graph);
+    avoid_faulty_kernels(copy);
+    return {load(copy)};
   } catch (const ReferenceError& refusal) {
     return reporting_as(refusal, [&] { return of_stand_in(model, refusal.what()); });
   } catch (const Error& unwritable) {
@@ -99,6 +107,7 @@ Session Session::of(const Model& model) {
 Session Session::of_stand_in(const Model& model, const std::string& objection) {
   Model copy = model.clone();
   infer(*copy.graph);
+  avoid_faulty_kernels(copy);
   for (const int opset : opsets_to_fall_back_on) {
     if (opset >= model.opset && model.ir_version <= reference_ir_version) continue;
     if (!express_in(copy, std::min(opset, copy.opset))) break;

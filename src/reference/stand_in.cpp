@@ -55,7 +55,51 @@ bool inline_definition(Node& node, std::vector<Node*>& added) {
   return true;
 }
 
+/// It applies the cap after the mask, and numbers the kinds of its fourth output accordingly.
+bool is_faulty_attention(const Node& node) {
+  if (!node.is("Attention")) return false;
+  const bool is_masked = node.input(3) != nullptr || node.attr<int64_t>("is_causal", 0) != 0;
+  return node.is_used(3) || node.input(3) != nullptr || (is_masked && node.attr<float>("softcap", 0) != 0);
+}
+
+/// From opset 19 it counts the padding at the end of one axis as that of another.
+bool is_faulty_pool(const Node& node, int opset) {
+  if (opset < 19 || !node.is("AveragePool") || node.attr<int64_t>("count_include_pad", 0) == 0) return false;
+  const Dims pads = node.attr<Dims>("pads", {});
+  return std::ranges::adjacent_find(pads, std::not_equal_to()) != pads.end();
+}
+
+/// Padding that counts is the same as zeros in the data. Rounding up could then add a window, which is left as it is.
+void pad_before_pooling(Node& pool) {
+  Dims pads = pool.attr<Dims>("pads");
+  const Attributes unpadded = pool.attributes.with({{"pads", Dims(pads.size())}, {"count_include_pad", int64_t{0}}});
+  pads.insert(pads.begin() + std::ssize(pads) / 2, 2, 0);
+  pads.insert(pads.begin(), 2, 0);
+  Graph& graph = *pool.graph();
+  Node& pad = graph.add("Pad", {pool.input(0), graph.add_constant(Tensor::list(pads))}, 1, {}, &pool);
+  Node& plain = graph.add("AveragePool", {pad.output()}, 1, unpadded, &pool);
+  infer(pad);
+  infer(plain);
+  if (pool.attr<int64_t>("ceil_mode", 0) == 0 || plain.output()->fact.shape == pool.output()->fact.shape) {
+    pool.output()->replace_uses_with(plain.output());
+  }
+}
+
 }  // namespace
+
+bool meets_faulty_kernel(const Model& model) {
+  return std::ranges::any_of(model.graph->all_nodes(), [&](const Node* node) {
+    return is_faulty_attention(*node) || is_faulty_pool(*node, model.opset);
+  });
+}
+
+void avoid_faulty_kernels(Model& model) {
+  std::vector<Node*> added;
+  for (Node* node : model.graph->all_nodes()) {
+    if (is_faulty_pool(*node, model.opset)) pad_before_pooling(*node);
+    if (is_faulty_attention(*node)) inline_definition(*node, added);
+  }
+}
 
 std::optional<std::string> restamped(const Model& model, Bytes encoded) {
   if (model.opset <= reference_opset && model.ir_version <= reference_ir_version) return std::nullopt;

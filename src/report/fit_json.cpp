@@ -82,7 +82,8 @@ void to_json(Json& json, const CheckResult& result) {
           {"fixable", result.fixable},
           {"causes", result.causes},
           {"warnings", result.warnings},
-          {"next_command", result.next_command}};
+          {"next_command", result.next_command},
+          {"confirmation", result.confirmation ? Json(*result.confirmation) : Json()}};
 }
 
 std::string json_of(const CheckResult& result) { return document("check", result); }
@@ -103,6 +104,8 @@ std::string json_of(const FixResult& result) {
                           {"assumptions", result.assumptions},
                           {"notes", result.notes},
                           {"verification", result.verification ? Json(*result.verification) : Json()},
+                          {"confirmation", result.confirmation ? Json(*result.confirmation) : Json()},
+                          {"learned", result.learned},
                           {"original", result.original}});
 }
 

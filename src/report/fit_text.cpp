@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "report/compiler_views.hpp"
 #include "report/fit_views.hpp"
 #include "report/shapes_views.hpp"
 #include "support/text.hpp"
@@ -130,6 +131,7 @@ void write(Page& page, const CheckResult& result) {
   } else {
     page.add("does not fit", Tone::bad).line(fmt::format(" {}: {}", result.target, tally_of(result)));
   }
+  if (result.confirmation) write(page, *result.confirmation);
   write_causes(page, result);
   write_next_command(page, result);
 }
@@ -161,6 +163,10 @@ void write(Page& page, const FixResult& result) {
     page.add(result.output + " ").add("fits", Tone::good).add(" " + original.target);
     page.line(original.causes.empty() ? ", as did the original"
                                       : fmt::format(": {} fixed", counted(std::ssize(original.causes), "cause")));
+  } else if (original.fixable && result.confirmation && !result.confirmation->accepted()) {
+    page.add(original.model + " ")
+        .add("was not fitted", Tone::bad)
+        .line(": the real compiler fails on the rewritten model");
   } else if (original.fixable) {
     page.add(original.model + " ")
         .add("was not fitted", Tone::bad)
@@ -186,6 +192,7 @@ void write(Page& page, const FixResult& result) {
   if (result.verification) write(page, *result.verification);
   if (!result.verification && !result.output.empty())
     page.add("  unverified: ", Tone::wary).line("--no-verify was given");
+  if (result.confirmation) write(page, *result.confirmation);
   for (const std::string& note : result.notes) page.line("  note: " + note);
   if (result.output.empty()) {
     page.line("nothing was written");
@@ -194,6 +201,7 @@ void write(Page& page, const FixResult& result) {
                           counted(result.nodes_after, "node"), result.nodes_before, 100 * result.extra_work));
   }
   for (const Warning& warning : original.warnings) write(page, warning);
+  write_learned(page, result.learned);
   write_next_command(page, original);
 }
 

@@ -85,7 +85,7 @@ std::string Ending::text() const {
   return signal != 0 ? fmt::format("signal {} ({})", signal, strsignal(signal)) : fmt::format("exit code {}", code);
 }
 
-Process::Process(const Command& command) {
+Process::Process(const Invocation& command) {
   if (command.words.empty()) throw Error("the command is empty");
   std::vector<std::string> words = command.words, environment = environment_with(command.environment);
   std::vector<char*> word_pointers = pointers_to(words), environment_pointers = pointers_to(environment);

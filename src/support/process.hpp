@@ -14,7 +14,7 @@ namespace onnxfit {
 using Seconds = std::chrono::duration<double>;
 
 /// A program and its arguments. No shell sees them.
-struct Command {
+struct Invocation {
   std::vector<std::string> words;
   /// Added to this process's own.
   std::map<std::string, std::string> environment;
@@ -36,7 +36,7 @@ struct Ending {
 class Process {
  public:
   /// Throws Error if the program cannot be started.
-  explicit Process(const Command& command);
+  explicit Process(const Invocation& command);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -6,6 +6,7 @@
 
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
+#include "reference/stand_in.hpp"
 #include "verify/emulate.hpp"
 #include "verify/interface.hpp"
 #include "verify/mismatch.hpp"
@@ -58,15 +59,15 @@ double noise_of_rounding(const NamedTensors& inputs) {
 
 }  // namespace
 
-void ModelPair::Side::open() { session = altered ? Session::of(model) : Session::open(path); }
+void ModelPair::Side::open() { session = altered ? Session::of(model) : session_of_file(model); }
 
 ModelPair::ModelPair(const Path& original, const Path& candidate, const VerifyOptions& options)
-    : original_{load_model(original), original}, slack_(options.slack * (options.half ? half_slack : 1)) {
+    : original_{load_model(original)}, slack_(options.slack * (options.half ? half_slack : 1)) {
   const auto end_with = [&](Status status, std::string_view what, const std::exception& cause) {
     early_verdict_ = {.status = status, .reason = fmt::format("{}: {}", what, cause.what())};
   };
   try {
-    candidate_ = {load_model(candidate), candidate};
+    candidate_ = {load_model(candidate)};
   } catch (const Error& error) {
     end_with(Status::different, "the second model cannot be read", error);
     return;

@@ -50,7 +50,6 @@ class ModelPair {
  private:
   struct Side {
     Model model;
-    Path path;
     /// The model is no longer what the file holds.
     bool altered = false;
     std::optional<Session> session;

@@ -1,7 +1,7 @@
 """Installs one vendor's compiler in an environment of its own. Needs only Python 3.
 
-Old toolkits need an old Python and system libraries, so the environment comes from conda-forge, through py-rattler. That
-is first put into a small virtual environment, in which this script then starts again.
+Old toolkits need an old Python and system libraries, so the environment comes from conda-forge, through py-rattler.
+That is first put into a small virtual environment, in which this script then starts again.
 """
 
 from __future__ import annotations

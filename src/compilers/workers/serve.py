@@ -1,8 +1,8 @@
 """Puts models to one vendor's compiler: serve.py MODULE.FUNCTION PRELOAD
 
-Standard input is a socket. Each line on it names a folder with a job.json. A forked child compiles that model and leaves
-verdict.json, log.txt and outputs-N.npz there; then a line goes back that says how the child ended. So the toolkit is
-imported once, and neither its crashes nor its state reach the next model.
+Standard input is a socket. Each line on it names a folder with a job.json. A forked child compiles that model and
+leaves verdict.json, log.txt and outputs-N.npz there; then a line goes back that says how the child ended. So the
+toolkit is imported once, and neither its crashes nor its state reach the next model.
 """
 
 from __future__ import annotations

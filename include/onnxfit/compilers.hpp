@@ -1,0 +1,107 @@
+// The commands that put a real compiler, or what it printed, in the loop. Each throws Error.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "onnxfit/cause.hpp"
+#include "onnxfit/confirmation.hpp"
+#include "onnxfit/options.hpp"
+
+namespace onnxfit {
+
+struct InstalledCompiler {
+  std::string name, description;
+  std::filesystem::path folder;
+  /// On the disk, roughly.
+  int megabytes = 0;
+  bool is_installed = false;
+};
+
+/// The real compiler of a target, installed or not.
+InstalledCompiler compiler_of(const std::string& target);
+/// Installs it afresh. Progress goes to stderr.
+InstalledCompiler install_compiler(const std::string& target);
+
+struct ReduceRequest {
+  std::filesystem::path model;
+  std::string target;
+  std::filesystem::path output;
+  ModelOptions options;
+  CompilerChoice compiler;
+  /// Random weights and neutral names.
+  bool anonymize = false;
+};
+
+struct ReduceResult {
+  std::string model, target;
+  /// What the compiler made of the whole model, and of the piece.
+  Confirmation whole, piece;
+  /// Empty if nothing was written; `reason` then says why.
+  std::string output, reason;
+  int64_t nodes_before = 0;
+  struct Kept {
+    /// As the user's model has them.
+    std::string name, op;
+  };
+  std::vector<Kept> nodes;
+  int compiles = 0;
+};
+
+/// Finds a small piece of the model on which the compiler fails in the same way, and no node of which can be left out.
+ReduceResult reduce(const ReduceRequest& request);
+
+struct ExplainRequest {
+  std::filesystem::path model;
+  std::string target;
+  /// What the vendor's tool printed.
+  std::string log;
+  ModelOptions options;
+};
+
+struct ExplainResult {
+  std::string model, target;
+  /// The text was recognised. If not, `causes` are all that the target holds against the model.
+  bool explained = false;
+  /// The likeliest first. In each, `compiler_says` is the part of the text that points to it.
+  std::vector<Cause> causes;
+  /// Causes that the compiler has not come to yet.
+  int64_t further_causes = 0;
+  std::string next_command;
+};
+
+/// Needs no compiler.
+ExplainResult explain(const ExplainRequest& request);
+
+struct ProbeRequest {
+  std::string target;
+  CompilerChoice compiler{.seconds = 60};
+  /// Only these operators. Empty for all.
+  std::vector<std::string> ops;
+  /// Leave out the generated models.
+  bool witnesses_only = false;
+  /// Where to write a target file made from the answers. May be empty.
+  std::filesystem::path output;
+};
+
+struct ProbeResult {
+  struct Disagreement {
+    /// "Add(int32[3,4], const int32[4])", or "witness of ID"
+    std::string model;
+    /// Why the target file objects. Empty if it does not.
+    std::string predicted;
+    Confirmation answer;
+  };
+  std::string target, compiler, output;
+  int models = 0, accepted = 0;
+  /// Answers that an interrupted run had left.
+  int resumed = 0;
+  std::vector<Disagreement> disagreements;
+};
+
+/// Puts small models to the compiler and compares its answers with the target file's.
+ProbeResult probe(const ProbeRequest& request);
+
+}  // namespace onnxfit

@@ -1,0 +1,84 @@
+#include "commands/confirming.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "commands/diagnosis.hpp"
+#include "diagnose/explain.hpp"
+#include "diagnose/forms.hpp"
+#include "diagnose/heal.hpp"
+#include "diagnose/symptom.hpp"
+#include "pipeline/verified_fit.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// A few inputs that came out right do not clear a node that is known to be miscomputed.
+void withdraw_causes(CheckResult& result) {
+  std::erase_if(result.causes, [&](const Cause& cause) {
+    if (cause.effect == "wrong") return false;
+    result.warnings.push_back(
+        {cause.code, fmt::format("the target file objects to {}, but the compiler does not", cause.summary)});
+    return true;
+  });
+  result.fits = result.causes.empty();
+  result.fixable = result.fixable || result.fits;
+  if (result.fits) result.next_command.clear();
+}
+
+Cause unforeseen_cause(const Confirmation& answer, const Model& model) {
+  Cause cause{.code = std::string(vendor_error_code),
+              .summary = "the compiler fails where the target file sees no fault",
+              .effect = std::string(name_of(effect_of(answer.verdict))),
+              .evidence = "measured",
+              .remedy = "`fix --confirm` finds the nodes at fault and looks for a way around them"};
+  for (const Node* node : nodes_named_in(answer.message, *model.graph)) cause.nodes.push_back(node->label());
+  return cause;
+}
+
+}  // namespace
+
+void confirm_check(CheckResult& result, const CheckRequest& request, const Subject& subject, Compiler& compiler) {
+  result.confirmation = confirm_original(subject, compiler);
+  if (result.confirmation->accepted()) return withdraw_causes(result);
+  if (result.fits) {
+    result.fits = result.fixable = false;
+    result.causes.push_back(unforeseen_cause(*result.confirmation, subject.original()));
+    result.next_command = command_line("fix", subject, request.target);
+  }
+  if (!result.next_command.starts_with("onnxfit fix")) return;
+  const std::string& chosen = request.confirm->compiler;
+  result.next_command += chosen.empty() ? " --confirm" : " --compiler " + shell_word(chosen);
+}
+
+FixConfirmer::FixConfirmer(const FixRequest& request, const Target& target)
+    : request_(request), compiler_(find_compiler(target, *request.confirm)) {}
+
+void FixConfirmer::confirm(FixResult& result, const Subject& subject, Target& target, Fit& fit) {
+  const Healing healing = confirm_and_heal(subject, target, fit, *compiler_, scratch_ / "compiled");
+  result.confirmation = healing.confirmation;
+  result.confirmation->compiled.clear();
+  if (!healing.dead_end.empty()) result.notes.push_back(healing.dead_end);
+  if (healing.learned.empty()) return;
+
+  const std::string base = request_.target.ends_with(".toml") ? absolute(Path(request_.target)).string() : target.name;
+  result.learned = fmt::format("extends = {}\n\n{}", toml_string(base), fmt::join(healing.learned, "\n"));
+  result.verification.reset();
+  if (request_.verify && can_be_saved(fit.model) && (fit.is_whole() || request_.partial)) {
+    result.verification = verify_against_file(subject, fit.model);
+  }
+}
+
+void FixConfirmer::keep_compiled_file(FixResult& result) const {
+  const Path kept = Path(request_.output).replace_extension(compiler_->extension());
+  if (!exists(scratch_ / "compiled") || kept == request_.output) return;
+  AtomicFile file(kept);
+  file.write(MappedFile::open(scratch_ / "compiled")->bytes());
+  file.commit();
+  result.confirmation->compiled = kept;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,29 @@
+#include "diagnose/explain.hpp"
+
+#include <algorithm>
+
+#include "commands/diagnosis.hpp"
+#include "onnxfit/compilers.hpp"
+#include "pipeline/objections.hpp"
+
+namespace onnxfit {
+
+ExplainResult explain(const ExplainRequest& request) {
+  const Target target = find_target(request.target);
+  const Subject subject(request.model, request.options);
+  const Fit attempt = fit(subject, target, {.first_fit = true});
+  const CheckResult checked =
+      diagnosis(subject, target, request.target, objections_to(subject.original(), target), &attempt);
+
+  ExplainResult result{.model = checked.model,
+                       .target = checked.target,
+                       .causes = causes_behind(request.log, subject.original(), target, checked.causes),
+                       .next_command = checked.next_command};
+  result.explained = !result.causes.empty();
+  if (!result.explained) result.causes = checked.causes;
+  const auto is_from_check = [](const Cause& cause) { return cause.code != vendor_error_code; };
+  result.further_causes = std::ssize(checked.causes) - std::ranges::count_if(result.causes, is_from_check);
+  return result;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,54 @@
+#include "diagnose/reduce.hpp"
+
+#include <fmt/format.h>
+
+#include "diagnose/explain.hpp"
+#include "diagnose/heal.hpp"
+#include "onnxfit/compilers.hpp"
+#include "support/error.hpp"
+
+namespace onnxfit {
+
+ReduceResult reduce(const ReduceRequest& request) {
+  const Target target = find_target(request.target);
+  const auto compiler = find_compiler(target, request.compiler);
+  const Subject subject(request.model, request.options);
+  const Model& model = subject.original();
+  if (std::error_code absent; equivalent(request.model, request.output, absent)) {
+    throw Error(fmt::format("the piece would replace {}", request.model.string()), "give -o another name");
+  }
+
+  ReduceResult result{.model = request.model.string(),
+                      .target = target.name,
+                      .whole = confirm_original(subject, *compiler),
+                      .nodes_before = std::ssize(model.graph->nodes()),
+                      .compiles = 1};
+  if (result.whole.accepted()) {
+    result.reason = "the compiler takes the model, so there is nothing to reduce";
+    return result;
+  }
+  Reducer reducer(model, *compiler, result.whole);
+  auto piece = reducer.reduce(suspects_in(result.whole.message, model, target));
+  if (!piece) {
+    result.compiles += reducer.compiles();
+    result.reason =
+        "the same nodes, saved anew, do not fail in that way, so the fault is in the form of the file; try `onnxfit "
+        "fix`";
+    return result;
+  }
+  for (const Node* node : piece->nodes)
+    result.nodes.push_back({node->label(), node->origin ? node->origin->op : node->op});
+  if (request.anonymize) anonymize(piece->model);
+  result.piece = request.anonymize ? reducer.ask(piece->model) : piece->answer;
+  result.compiles += reducer.compiles();
+  if (!reducer.symptom().shown_by(result.piece)) {
+    result.reason =
+        "with random weights and neutral names the piece no longer fails in that way; leave out --anonymize";
+    return result;
+  }
+  save_as_written(piece->model, request.output);
+  result.output = request.output.string();
+  return result;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/model.hpp"
+#include "verify/observe.hpp"
+
+namespace onnxfit {
+
+/// Cuts models out of an inferred model.
+class PieceCutter {
+ public:
+  explicit PieceCutter(const Model& model) : model_(model) {}
+
+  /// A model of these nodes of the main graph, which are in order. What they read from elsewhere becomes a constant if
+  /// it is known, else an input. Results that none of them reads become outputs. None if that is no valid model.
+  std::optional<Model> cut(const std::vector<const Node*>& nodes);
+
+ private:
+  Fact input_fact(const Value& value);
+
+  const Model& model_;
+  /// One run's worth of the tensors whose sizes inference does not know.
+  std::optional<Observed> unsized_;
+};
+
+/// Gives every tensor, node and axis a neutral name, drops all notes, and replaces float weights by random numbers.
+/// Integers, and floats of up to `largest_setting` elements, stay: they are indices, sizes, scales and limits.
+void anonymize(Model& model);
+inline constexpr int64_t largest_setting = 1;
+
+/// Saves untouched nodes as their file spelled them, since the spelling may be what a compiler trips over.
+void save_as_written(const Model& model, const Path& path);
+
+}  // namespace onnxfit
