@@ -21,7 +21,6 @@ dependencies:
   - inja
   - libzip
   - nlohmann_json
-  - reproc-cpp
   - tomlplusplus
   - zlib
   # Tests and lint
