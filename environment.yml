@@ -18,7 +18,6 @@ dependencies:
   - onnxruntime-cpp 1.24.* *cpu
   - cli11
   - fmt
-  - inja
   - libzip
   - nlohmann_json
   - tomlplusplus

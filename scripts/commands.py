@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts import build, lint, sanitize
+from scripts import build, lint, package, sanitize
 from scripts.environment import ROOT, call, must
 
 
@@ -25,21 +25,30 @@ def run_command(words: list[str]) -> int:
 
 
 def test_command(words: list[str]) -> int:
-    """Build and run the C++ and Python tests."""
+    """Build, then test the C++ modules, the C++ package and the wheel."""
     parser = argparse.ArgumentParser("./dev test", description=test_command.__doc__)
-    parser.add_argument("module", nargs="?", help="only this module's tests, as in `rules`, or `python`")
+    parser.add_argument("module", nargs="?", help="only this module's tests, as in `rules`; or `library`, or `python`")
     parser.add_argument("--sanitize", action="store_true", help="the C++ tests, under ASan and UBSan")
+    parser.add_argument("--update-docs", action="store_true", help="rewrite generated pages and the output in examples")
     options = parser.parse_args(words)
     if options.sanitize:
         return sanitize.test(options.module)
-    jobs = str(os.cpu_count())
-    if options.module not in (None, "python"):
+    if options.module == "python" or options.update_docs:
+        return package.test_wheel(["--update-docs"] if options.update_docs else [])
+    if options.module == "library":
+        return package.test_library()
+    if options.module is not None:
         build.build([f"{options.module}_test"])
         return call(build.BUILD / "bin" / f"{options.module}_test", "--gtest_brief=1")
     build.build([])
-    if options.module is None:
-        must("ctest", "--test-dir", build.BUILD, "--output-on-failure", "--parallel", jobs)
-    return call("pytest", "-q", "python/tests", ONNXFIT_BINARY=str(build.BINARY))
+    must("ctest", "--test-dir", build.BUILD, "--output-on-failure", "--parallel", str(os.cpu_count()))
+    return package.test_library() or package.test_wheel([])
+
+
+def wheel_command(_: list[str]) -> int:
+    """Build the wheel into dist/."""
+    print(package.build_wheel(ROOT / "dist"))
+    return 0
 
 
 def fuzz_command(words: list[str]) -> int:
@@ -90,6 +99,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "fuzz-readers": fuzz_readers_command,
     "bench": bench_command,
     "lint": lint_command,
+    "wheel": wheel_command,
     "install": install_command,
 }
 

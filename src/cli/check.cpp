@@ -48,7 +48,8 @@ Command check_command() {
            "onnxfit check model.onnx -t qnn-htp --shape image:1,3,224,224"},
           Options{{"MODEL", "", "One or more ONNX files", &arguments->models, true}, target} +
               model_options(arguments->options) + arguments->confirm.options(),
-          [arguments](const Console& console) { return run(*arguments, console); }};
+          [arguments](const Console& console) { return run(*arguments, console); },
+          true};
 }
 
 }  // namespace onnxfit

@@ -5,6 +5,8 @@ namespace onnxfit {
 // One file each. They are declared here alone, so that a new command rebuilds no other.
 Command check_command();
 Command fix_command();
+Command split_command();
+Command run_command();
 Command shapes_command();
 Command simplify_command();
 Command verify_command();
@@ -12,12 +14,16 @@ Command explain_command();
 Command reduce_command();
 Command probe_command();
 Command targets_command();
+Command manual_command();
+Command completion_command();
 
 std::vector<Command> all_commands() {
   return {
       // clang-format off
       check_command(),
       fix_command(),
+      split_command(),
+      run_command(),
       shapes_command(),
       simplify_command(),
       verify_command(),
@@ -25,8 +31,19 @@ std::vector<Command> all_commands() {
       reduce_command(),
       probe_command(),
       targets_command(),
+      manual_command(),
+      completion_command(),
       // clang-format on
   };
+}
+
+Options common_options(const Command& command, Console& console) {
+  Options options = {{"--json", "", "Print the result as JSON", &console.json},
+                     {"-q,--quiet", "", "Print nothing but errors; the exit code is the answer", &console.quiet},
+                     {"-v,--verbose", "", "Print more detail", &console.verbose}};
+  if (command.has_report)
+    options.push_back({"--report", "FILE.html", "Also write a page with a drawing of each cause", &console.report});
+  return options;
 }
 
 Option target_option(std::string& target) {

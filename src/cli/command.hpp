@@ -9,6 +9,7 @@
 
 #include "onnxfit/confirmation.hpp"
 #include "onnxfit/options.hpp"
+#include "report/html.hpp"
 #include "report/page.hpp"
 #include "support/files.hpp"
 
@@ -39,11 +40,16 @@ class Console {
  public:
   bool json = false, quiet = false, verbose = false;
   bool colour = false;
+  /// Where to write an HTML page as well.
+  Path report;
   std::function<void(std::string_view)> out, err;
 
   /// For any result with a write() and a json_of().
   template <class Result>
   void show(const Result& result) const {
+    if constexpr (requires { html_of(result); }) {
+      if (!report.empty()) write_file(report, html_of(result));
+    }
     if (json) return out(json_of(result));
     if (quiet) return;
     Page page({.colour = colour, .verbose = verbose});
@@ -56,15 +62,19 @@ struct Command {
   std::string name, summary;
   /// Whole command lines.
   std::vector<std::string> examples;
-  /// They point into what `run` holds. Every command also has --json, --quiet and --verbose.
+  /// They point into what `run` holds.
   Options options;
   /// Gives the exit code. Throws Error.
   std::function<int(const Console&)> run;
+  /// Its result has an html_of(), so it takes --report.
+  bool has_report = false;
 };
 
 /// In the order of --help.
 std::vector<Command> all_commands();
 
+/// --json, --quiet, --verbose and, where the command has it, --report
+Options common_options(const Command& command, Console& console);
 Option target_option(std::string& target);
 /// --shape, --set, --assume and --inputs
 Options input_options(ModelOptions& options);

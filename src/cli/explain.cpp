@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "report/compiler_views.hpp"
+#include "report/manual_views.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
@@ -13,6 +14,13 @@ struct Arguments {
 };
 
 int run(Arguments& arguments, const Console& console) {
+  if (arguments.request.target.empty()) {
+    if (!arguments.log.empty() || std::filesystem::is_regular_file(arguments.request.model)) {
+      throw Error("a vendor's error is explained for a target", "name it with --target");
+    }
+    console.show(explain_code(arguments.request.model.string()));
+    return exit_yes;
+  }
   if (arguments.log.empty() && isatty(STDIN_FILENO) != 0) {
     throw Error("there is no error text to explain", "give its file after MODEL, pipe it in, or give - and paste it");
   }
@@ -27,13 +35,15 @@ int run(Arguments& arguments, const Console& console) {
 Command explain_command() {
   const auto arguments = std::make_shared<Arguments>();
   ExplainRequest& request = arguments->request;
+  Option target = target_option(request.target);
+  target.required = false;
   return {
       "explain",
-      "Turn a vendor's error text into the node, the cause and the fix",
-      {"onnxfit explain model.onnx -t myriad error.txt"},
-      Options{{"MODEL", "", "An ONNX file", &request.model, true},
+      "Turn a vendor's error text into the node, the cause and the fix, or say what a diagnostic code means",
+      {"onnxfit explain model.onnx -t myriad error.txt", "onnxfit explain data-dependent-shape"},
+      Options{{"MODEL", "", "An ONNX file, or a diagnostic code", &request.model, true},
               {"LOG", "", "A file with what the vendor's tool printed; standard input if left out", &arguments->log},
-              target_option(request.target)} +
+              target} +
           input_options(request.options),
       [arguments](const Console& console) { return run(*arguments, console); }};
 }

@@ -34,7 +34,8 @@ Command fix_command() {
               Options{{"--no-verify", "", "Do not compare the result with the original", &arguments->no_verify},
                       {"--partial", "", "Write the model even if blockers remain", &request.partial}} +
               arguments->confirm.options(),
-          [arguments](const Console& console) { return run(*arguments, console); }};
+          [arguments](const Console& console) { return run(*arguments, console); },
+          true};
 }
 
 }  // namespace onnxfit

@@ -63,9 +63,7 @@ void reject_unknown_command(const std::vector<std::string>& arguments, const std
 int parse_and_run(std::vector<std::string> arguments, Console& console) {
   const std::vector<Command> commands = all_commands();
   reject_unknown_command(arguments, commands);
-  const Options common = {{"--json", "", "Print the result as JSON", &console.json},
-                          {"-q,--quiet", "", "Print nothing but errors; the exit code is the answer", &console.quiet},
-                          {"-v,--verbose", "", "Print more detail", &console.verbose}};
+  Options common;  // the parser points into it
 
   CLI::App app("Fits an ONNX model to a chip's compiler: names every blocker, rewrites the graph, checks the result.",
                "onnxfit");
@@ -77,6 +75,7 @@ int parse_and_run(std::vector<std::string> arguments, Console& console) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary)->footer(examples_of(command));
     if (arguments.empty() || arguments[0] != command.name) continue;
     for (const Option& option : command.options) add(sub, option);
+    common = common_options(command, console);
     for (const Option& option : common) add(sub, option);
   }
 

@@ -1,6 +1,7 @@
 #include "commands/diagnosis.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -37,12 +38,15 @@ CheckResult diagnosis(const Subject& subject, const Target& target, const std::s
   if (fit != nullptr) result.causes = causes_of(subject, objections, *fit);
   if (subject.resizing()) result.causes.insert(result.causes.begin(), cause_of(*subject.resizing()));
   if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) {
-    result.next_command = command_line("fix", subject, typed_target);
-    for (const std::string& flag : shape_flags_to_add(subject.original())) result.next_command += " " + flag;
+    result.next_command = command_line("fix", subject, typed_target) + shape_flags_of(subject);
   } else if (!result.causes.empty()) {
     result.next_command = command_line(result.fixable ? "fix" : "split", subject, typed_target);
   }
   return result;
+}
+
+std::string shape_flags_of(const Subject& subject) {
+  return fmt::format(" {}", fmt::join(shape_flags_to_add(subject.original()), " "));
 }
 
 std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target) {

@@ -15,4 +15,7 @@ CheckResult diagnosis(const Subject& subject, const Target& target, const std::s
 /// "onnxfit split m.onnx -t npu -o m.npu", with the user's options carried over.
 std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target);
 
+/// What to add to that for the inputs with open axes.
+std::string shape_flags_of(const Subject& subject);
+
 }  // namespace onnxfit

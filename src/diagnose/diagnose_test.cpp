@@ -27,7 +27,8 @@ TEST(Symptom, IgnoresNamesAndSizesButNotOperatorsOrCodes) {
   EXPECT_FALSE(symptom.shown_by(refusal(R"(layer "output": unsupported Neg. Code: 12)")));
   EXPECT_FALSE(symptom.shown_by(refusal("unsupported Sin. Code: 13")));
   EXPECT_FALSE(symptom.shown_by({}));
-  EXPECT_EQ(symptom.fragment_of(R"([ SOME_ERROR ] Failed in layer "sin_1": unsupported type "Sin")"), R"(unsupported type "Sin")");
+  EXPECT_EQ(symptom.fragment_of(R"([ SOME_ERROR ] Failed in layer "sin_1": unsupported type "Sin")"),
+            R"(unsupported type "Sin")");
 }
 
 TEST(Symptom, FindsNodesByDerivedNamesButNotByCommonWords) {

@@ -100,7 +100,9 @@ bool Symptom::shown_by(const Confirmation& answer) const {
 std::string Symptom::fragment_of(std::string_view message) const {
   std::string_view longest;
   size_t begin = 0;
-  const auto words_in = [](std::string_view stretch) { return std::ranges::count_if(tokens_of(stretch), is_plain_word); };
+  const auto words_in = [](std::string_view stretch) {
+    return std::ranges::count_if(tokens_of(stretch), is_plain_word);
+  };
   // On a tie the later wins, as the reason tends to follow the name.
   const auto end_stretch = [&](size_t end) {
     const std::string_view stretch = message.substr(begin, end - begin);

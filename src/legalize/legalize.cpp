@@ -6,6 +6,7 @@
 #include "analysis/shape_flow.hpp"
 #include "legalize/cost.hpp"
 #include "legalize/interface.hpp"
+#include "legalize/wiring.hpp"
 #include "represent/represent.hpp"
 #include "rewrite/adapters.hpp"
 #include "rules/catalogue.hpp"
@@ -60,6 +61,7 @@ class Legalizer {
         search_(judgement_, rules_, options.tidy.latitude) {}
 
   Legalization run() {
+    tie_loose_ports(model_, target_, options_.tidy.latitude);
     give_outputs_their_own_nodes(*model_.graph);
     // Each step is tried only when the gentler ones before it have nothing left to do.
     for (int round = 0; round < most_rounds; ++round) {
@@ -68,6 +70,7 @@ class Legalizer {
       clean_up();
     }
     collect_blockers();
+    give_nodes_their_own_constants(model_, target_);
     return std::move(result_);
   }
 

@@ -6,13 +6,14 @@
 
 #include "legalize/cost.hpp"
 #include "legalize/situation.hpp"
+#include "represent/represent.hpp"
 #include "rewrite/adapters.hpp"
 
 namespace onnxfit {
 namespace {
 
 /// Bounds the time that one hopeless node can take.
-constexpr int64_t effort_per_node = 60'000;
+constexpr int64_t effort_per_node = 30'000;
 
 int64_t effort_of(const Patch& patch) {
   int64_t bytes = 0;
@@ -78,13 +79,16 @@ std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_lim
   int best_depth = 0;
   for (int depth = 1; depth <= depth_limit; ++depth) {
     const int64_t cuts_before = cuts_;
+    const int64_t prospects_before = prospects_;
     const bool was_known = memory.at_depth[depth].is_known;
     auto found = best_within(node, memory, depth, goal);
     if (found && (!best || score_of(*found) < score_of(*best))) {
       best = std::move(found);
       best_depth = depth;
     }
-    const bool is_exhausted = !was_known && cuts_ == cuts_before;
+    // For the node itself, a level that turns up no prospect shows that only cycles of rules are left.
+    const bool is_exhausted =
+        !was_known && (cuts_ == cuts_before || (depth_limit == deepest && prospects_ == prospects_before));
     if (best && (is_exhausted || effort_ <= 0 || depth >= best_depth + patience(node, *best))) {
       memory.at_depth[best_depth] = {true, best->rules.front()};
       memory.settled_depth = best_depth;
@@ -97,6 +101,8 @@ std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_lim
     if (effort_ <= 0) break;
   }
   ++cuts_;
+  const auto has_winner = [](const Outcome& outcome) { return outcome.winner != nullptr; };
+  if (!best && (!memory.at_depth[1].is_known || std::ranges::any_of(memory.at_depth, has_winner))) ++prospects_;
   return best;
 }
 
@@ -136,6 +142,7 @@ std::optional<Lowering> Search::best_within(Node& node, Memory& memory, int dept
       best = std::move(candidate);
     }
   }
+  if (best || depth == 1) ++prospects_;
   if (best || effort_ > 0) memory.at_depth[depth] = {true, best ? best->rules.front() : nullptr};
   if (!best && !node.graph()->is_draft()) memory.refusals = std::move(refusals);
   return best;
@@ -154,7 +161,10 @@ std::optional<std::string> Search::complete(Lowering& lowering, int depth, doubl
   for (Node* node : lowering.patch.graph->all_nodes()) {
     if (node->is_erased() || adapts(*node) || node->graph() != lowering.patch.graph.get()) continue;
     const auto violations = judgement_.violations(*node);
-    if (!violations.empty() && !lower_inside(lowering, *node, violations, depth)) return left_over(violations.front());
+    if (violations.empty()) continue;
+    // Whatever would lower it at the new rank can lower it at the old, and then change the rank of each part.
+    if (changes_only_rank(*lowering.rules.front())) return left_over(violations.front());
+    if (!lower_inside(lowering, *node, violations, depth)) return left_over(violations.front());
     if (score_of(lowering) >= 2 * bound) return "costs more than another";
   }
   if (auto failure = settle_adapters(lowering, depth)) return failure;

@@ -80,6 +80,8 @@ class Search {
   std::unordered_map<size_t, Memory> memories_;
   /// How often the depth limit has stopped a branch.
   int64_t cuts_ = 0;
+  /// How often something turned up that a deeper search could build on: a new situation, or a lowering.
+  int64_t prospects_ = 0;
   /// What is left for the node at hand, in drafted nodes.
   int64_t effort_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "padding/regions.hpp"
 #include "pipeline/sketch.hpp"
 #include "support/text.hpp"
 
@@ -37,7 +38,8 @@ class CauseFinder {
     std::unordered_set<std::string> blamed_ids;
     for (const Blocker& objection : objections) {
       // One entry for a source of dynamism says it all.
-      const bool is_repeat = !blamed.insert(origin_of(objection)).second && dynamic_.contains(origin_of(objection));
+      const bool is_repeat = !blamed.insert(origin_of(objection)).second &&
+                             (dynamic_.contains(origin_of(objection)) || is_padded_selection(objection.node));
       if (!is_repeat) all.push_back(&objection);
       blamed_ids.insert(objection.violation.id);
     }
@@ -71,6 +73,14 @@ class CauseFinder {
       return output->fact.shape && output->fact.shape->depends_on(Source::data) &&
              (blocker.violation.code == "data-dependent-shape" || blocker.node->is("NonZero"));
     });
+  }
+
+  bool is_padded_selection(const Node* node) const { return is_padded(node) && onnxfit::is_selection(*node); }
+
+  /// Whether padding has rebuilt this node of the user's file.
+  bool is_padded(const Node* node) const {
+    return node != nullptr && node->made_by.empty() && !fit_.padding.sources.empty() &&
+           std::ranges::all_of(fit_.padding.sources, &DynamicSource::padded) && touches_dynamic_sizes(*node);
   }
 
   static const void* mask_behind(const Node& node) {
@@ -137,8 +147,10 @@ class CauseFinder {
       exactness = std::max(exactness, rewrite.exactness);
       assumptions.insert_range(rewrite.assumptions);
       cause.extra_work += rewrite.added_work / total_work_;
-      if (!std::ranges::contains(becomes, rewrite.rules.front()->becomes))
-        becomes.push_back(rewrite.rules.front()->becomes);
+      // Padding makes helper nodes under the same origin, and their fate says nothing of this operator's.
+      const Rule& first = *rewrite.rules.front();
+      const bool is_own = !is_padded(blocker->node) || std::ranges::contains(first.ops, blocker->node->full_name());
+      if (is_own && !std::ranges::contains(becomes, first.becomes)) becomes.push_back(first.becomes);
       for (const Rule* rule : rewrite.rules) {
         if (!std::ranges::contains(cause.rules, rule->name)) cause.rules.emplace_back(rule->name);
       }
@@ -148,6 +160,8 @@ class CauseFinder {
 
     if (!becomes.empty()) {
       cause.remedy = fmt::format("{} becomes {}", group.size() > 1 ? "each" : "it", fmt::join(becomes, ", or "));
+    } else if (std::ranges::any_of(group, [&](const Blocker* blocker) { return is_padded(blocker->node); })) {
+      cause.remedy = "it is rebuilt on the padded rows, in a form that the target takes";
     } else if (made == descendants_.end()) {
       cause.remedy = "it is folded away, or becomes part of a neighbour";
     } else {

@@ -55,8 +55,6 @@ bool has_data_dependent_sizes(const Model& model) {
   });
 }
 
-enum class Padding : uint8_t { none, where_refused, everywhere };
-
 class Fitter {
  public:
   Fitter(const Model& tidied, const Target& target, const ModelOptions& allowed, const FitOptions& options)
@@ -97,7 +95,8 @@ class Fitter {
     model.opset = opset;
     const bool assumes_int32 = assume_inputs_fit_int32(model, target_);
     const bool is_dynamic = has_data_dependent_sizes(model);
-    if (is_dynamic) make_static(fit, padding);
+    if (is_dynamic) fit.padding = make_static(model, target_, allowed_, padding);
+    fit.padding.padded_outputs.append_range(options_.padded_outputs);
     if (is_dynamic || assumes_int32) tidy(model, tidying_);
     if (target_.half_floats && guard_against_overflow(model, tidying_.latitude).any()) tidy(model, tidying_);
 
@@ -107,20 +106,6 @@ class Fitter {
     stamp(fit);
     fit.work = work_of(*model.graph);
     return fit;
-  }
-
-  void make_static(Fit& fit, Padding padding) const {
-    PaddingOptions options{.latitude = tidying_.latitude, .max_rows = allowed_.max_rows};
-    if (padding != Padding::everywhere) {
-      options.is_refused = [&](const Node& node) {
-        return !target_.violations(node, {.opset = fit.model.opset}).empty();
-      };
-    }
-    PaddingReport control_flow;
-    flatten_control_flow(fit.model, options, control_flow);
-    if (padding != Padding::none) fit.padding = pad_dynamic_shapes(fit.model, options);
-    fit.padding.sources.insert_range(fit.padding.sources.begin(), control_flow.sources);
-    fit.padding.assumptions.merge(control_flow.assumptions);
   }
 
   /// Describes the file that saving will write, and asks the target about that too.
@@ -146,6 +131,22 @@ class Fitter {
 
 Latitude latitude_for(const Target& target, const ModelOptions& allowed) {
   return {.half_floats = target.half_floats, .allow_approximate = allowed.allow_approximate};
+}
+
+PaddingReport make_static(Model& model, const Target& target, const ModelOptions& allowed, Padding padding) {
+  PaddingOptions options{.latitude = latitude_for(target, allowed), .max_rows = allowed.max_rows};
+  if (padding != Padding::everywhere) {
+    const int opset = std::clamp(model.opset, target.lowest_opset, target.highest_opset);
+    options.is_refused = [&target, opset](const Node& node) {
+      return !target.violations(node, {.opset = opset}).empty();
+    };
+  }
+  PaddingReport control_flow;
+  flatten_control_flow(model, options, control_flow);
+  PaddingReport report = padding == Padding::none ? PaddingReport() : pad_dynamic_shapes(model, options);
+  report.sources.insert_range(report.sources.begin(), control_flow.sources);
+  report.assumptions.merge(control_flow.assumptions);
+  return report;
 }
 
 double work_of(const Graph& graph) {

@@ -15,6 +15,8 @@ struct FitOptions {
   bool first_fit = false;
   /// Pad sizes that depend on the data. A split would rather leave them to the host.
   bool pad = true;
+  /// Outputs that were padded before the fit began.
+  std::vector<std::string> padded_outputs;
 };
 
 /// A model rewritten for a target, as far as that went.
@@ -33,6 +35,11 @@ Fit fit(const Subject& subject, const Target& target, const FitOptions& options 
 
 /// The same for any tidied model.
 Fit fit(const Model& tidied, const Target& target, const ModelOptions& allowed, const FitOptions& options);
+
+enum class Padding : uint8_t { none, where_refused, everywhere };
+
+/// The step before legalizing: flattens the control flow that the target refuses, and pads.
+PaddingReport make_static(Model& model, const Target& target, const ModelOptions& allowed, Padding padding);
 
 Latitude latitude_for(const Target& target, const ModelOptions& allowed);
 

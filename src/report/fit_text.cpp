@@ -13,17 +13,6 @@ namespace {
 
 constexpr size_t most_reasons = 4;
 
-std::string headline_of(const Cause& cause) {
-  std::string headline = cause.summary;
-  if (cause.nodes.size() > 1) headline += fmt::format(" ({}), first", counted(std::ssize(cause.nodes), "node"));
-  if (!cause.nodes.empty()) headline += fmt::format("{} at {}", cause.nodes.size() > 1 ? "" : ",", cause.nodes.front());
-  if (cause.downstream_nodes > 0) {
-    headline += fmt::format("; {} depend{} on it", counted(cause.downstream_nodes, "later node"),
-                            cause.downstream_nodes == 1 ? "s" : "");
-  }
-  return headline;
-}
-
 std::string reaction_of(const Cause& cause) {
   const std::string_view reaction = cause.effect == "wrong" ? "the compiler would take it, and compute something else"
                                     : cause.effect == "stalls"   ? "the compiler would stall"
@@ -59,6 +48,60 @@ void write_next_command(Page& page, const CheckResult& result) {
 }
 
 }  // namespace
+
+std::string headline_of(const Cause& cause) {
+  std::string headline = cause.summary;
+  if (cause.nodes.size() > 1) headline += fmt::format(" ({}), first", counted(std::ssize(cause.nodes), "node"));
+  if (!cause.nodes.empty()) headline += fmt::format("{} at {}", cause.nodes.size() > 1 ? "" : ",", cause.nodes.front());
+  if (cause.downstream_nodes > 0) {
+    headline += fmt::format("; {} depend{} on it", counted(cause.downstream_nodes, "later node"),
+                            cause.downstream_nodes == 1 ? "s" : "");
+  }
+  return headline;
+}
+
+std::string verdict_of(const CheckResult& result) {
+  return result.fits ? fmt::format("{} fits {} as it is", result.model, result.target)
+                     : fmt::format("{} does not fit {}: {}", result.model, result.target, tally_of(result));
+}
+
+std::string verdict_of(const FixResult& result) {
+  const CheckResult& original = result.original;
+  if (result.fits) {
+    return fmt::format("{} fits {}{}", result.output, original.target,
+                       original.causes.empty()
+                           ? ", as did the original"
+                           : fmt::format(": {} fixed", counted(std::ssize(original.causes), "cause")));
+  }
+  if (original.fixable && result.confirmation && !result.confirmation->accepted()) {
+    return original.model + " was not fitted: the real compiler fails on the rewritten model";
+  }
+  return original.fixable
+             ? original.model + " was not fitted: the rewritten model computes something else"
+             : fmt::format("{} cannot be fitted to {}: {}", original.model, original.target, tally_of(original));
+}
+
+std::string written_of(const FixResult& result) {
+  return fmt::format("{}: opset {}, {} (was {}), estimated work {:+d}%", result.output, result.opset,
+                     counted(result.nodes_after, "node"), result.nodes_before, std::lround(100 * result.extra_work));
+}
+
+Page::Cell standing_of(const CheckResult& result) {
+  if (result.fits) return {"fits", Tone::good};
+  if (result.fixable) return {fmt::format("fixable ({})", counted(std::ssize(result.causes), "cause")), Tone::wary};
+  if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) return {"needs --shape", Tone::wary};
+  return {fmt::format("blocked ({})", counted(std::ranges::count(result.causes, false, &Cause::fixable), "cause")),
+          Tone::bad};
+}
+
+std::string text_of(const InterfaceChange& change) {
+  const std::string port = fmt::format("{} {}", change.is_input ? "input" : "output", change.name);
+  if (change.before.empty()) return fmt::format("{} is new, {}", port, change.after);
+  if (change.after.empty()) return port + " is now a constant";
+  return fmt::format(
+      "{} was {} and is {}{}", port, change.before, change.after,
+      change.is_padded ? fmt::format(", padded with zeros; {}_shape holds its true size", change.name) : "");
+}
 
 std::string tally_of(const CheckResult& result) {
   const int64_t count = std::ssize(result.causes), fixable = std::ranges::count(result.causes, true, &Cause::fixable);
@@ -96,19 +139,6 @@ void write(Page& page, const Warning& warning) {
   page.add(fmt::format("warning[{}]", warning.code), Tone::wary).line(": " + warning.message);
 }
 
-void write(Page& page, const InterfaceChange& change) {
-  const std::string port = fmt::format("{} {}", change.is_input ? "input" : "output", change.name);
-  page.add("  interface: ", Tone::wary);
-  if (change.before.empty()) {
-    page.line(fmt::format("{} is new, {}", port, change.after));
-  } else if (change.after.empty()) {
-    page.line(port + " is now a constant");
-  } else {
-    page.add(fmt::format("{} was {} and is {}", port, change.before, change.after));
-    page.line(change.is_padded ? fmt::format(", padded with zeros; {}_shape holds its true size", change.name) : "");
-  }
-}
-
 void write(Page& page, const Verification& verification) {
   if (verification.status == Verification::Status::equal) {
     page.add("  equal: ", Tone::good);
@@ -124,13 +154,17 @@ void write(Page& page, const Verification& verification) {
   for (const std::string& note : verification.notes) page.line("  note: " + note);
 }
 
+void write_evidence(Page& page, const std::vector<std::string>& assumptions,
+                    const std::optional<Verification>& verification, const std::vector<std::string>& notes,
+                    bool is_written) {
+  if (!assumptions.empty()) page.add("  assumed: ", Tone::wary).line(fmt::format("{}", fmt::join(assumptions, "; ")));
+  if (verification) write(page, *verification);
+  if (!verification && is_written) page.add("  unverified: ", Tone::wary).line("--no-verify was given");
+  for (const std::string& note : notes) page.line("  note: " + note);
+}
+
 void write(Page& page, const CheckResult& result) {
-  page.add(result.model + " ");
-  if (result.fits) {
-    page.add("fits", Tone::good).line(fmt::format(" {} as it is", result.target));
-  } else {
-    page.add("does not fit", Tone::bad).line(fmt::format(" {}: {}", result.target, tally_of(result)));
-  }
+  page.line(verdict_of(result), result.fits ? Tone::good : Tone::strong);
   if (result.confirmation) write(page, *result.confirmation);
   write_causes(page, result);
   write_next_command(page, result);
@@ -142,40 +176,14 @@ void write(Page& page, const CheckTable& table) {
   for (const std::string& model : table.models) rows[0].push_back({model, Tone::strong});
   for (size_t column = 0; column < table.targets.size(); ++column) {
     auto& row = rows.emplace_back(1, Page::Cell{table.targets[column]});
-    for (const auto& results : table.results) {
-      const CheckResult& result = results[column];
-      const int64_t left = std::ranges::count(result.causes, false, &Cause::fixable);
-      row.push_back(
-          result.fits ? Page::Cell{"fits", Tone::good}
-          : result.fixable
-              ? Page::Cell{fmt::format("fixable ({})", counted(std::ssize(result.causes), "cause")), Tone::wary}
-          : std::ranges::contains(result.causes, "open-shape", &Cause::code)
-              ? Page::Cell{"needs --shape", Tone::wary}
-              : Page::Cell{fmt::format("blocked ({})", counted(left, "cause")), Tone::bad});
-    }
+    for (const auto& results : table.results) row.push_back(standing_of(results[column]));
   }
   page.table(rows);
 }
 
 void write(Page& page, const FixResult& result) {
   const CheckResult& original = result.original;
-  if (result.fits) {
-    page.add(result.output + " ").add("fits", Tone::good).add(" " + original.target);
-    page.line(original.causes.empty() ? ", as did the original"
-                                      : fmt::format(": {} fixed", counted(std::ssize(original.causes), "cause")));
-  } else if (original.fixable && result.confirmation && !result.confirmation->accepted()) {
-    page.add(original.model + " ")
-        .add("was not fitted", Tone::bad)
-        .line(": the real compiler fails on the rewritten model");
-  } else if (original.fixable) {
-    page.add(original.model + " ")
-        .add("was not fitted", Tone::bad)
-        .line(": the rewritten model computes something else");
-  } else {
-    page.add(original.model + " ")
-        .add("cannot be fitted", Tone::bad)
-        .line(fmt::format(" to {}: {}", original.target, tally_of(original)));
-  }
+  page.line(verdict_of(result), result.fits ? Tone::good : Tone::bad);
   for (const Cause& cause : original.causes) {
     if (!cause.fixable || page.is_verbose()) {
       write(page.gap(), cause);
@@ -186,20 +194,10 @@ void write(Page& page, const FixResult& result) {
   }
   page.gap();
   if (result.resizing) write(page, *result.resizing);
-  for (const InterfaceChange& change : result.interface) write(page, change);
-  if (!result.assumptions.empty())
-    page.add("  assumed: ", Tone::wary).line(fmt::format("{}", fmt::join(result.assumptions, "; ")));
-  if (result.verification) write(page, *result.verification);
-  if (!result.verification && !result.output.empty())
-    page.add("  unverified: ", Tone::wary).line("--no-verify was given");
+  for (const InterfaceChange& change : result.interface) page.add("  interface: ", Tone::wary).line(text_of(change));
+  write_evidence(page, result.assumptions, result.verification, result.notes, !result.output.empty());
   if (result.confirmation) write(page, *result.confirmation);
-  for (const std::string& note : result.notes) page.line("  note: " + note);
-  if (result.output.empty()) {
-    page.line("nothing was written");
-  } else {
-    page.line(fmt::format("  wrote {}: opset {}, {} (was {}), estimated work {:+.0f}%", result.output, result.opset,
-                          counted(result.nodes_after, "node"), result.nodes_before, 100 * result.extra_work));
-  }
+  page.line(result.output.empty() ? "nothing was written" : "  wrote " + written_of(result));
   for (const Warning& warning : original.warnings) write(page, warning);
   write_learned(page, result.learned);
   write_next_command(page, original);

@@ -23,8 +23,10 @@ void write(Page& page, const Error& error);
 // Parts of the above, for other results to use.
 void write(Page& page, const Cause& cause);
 void write(Page& page, const Verification& verification);
-void write(Page& page, const InterfaceChange& change);
 void write(Page& page, const Warning& warning);
+void write_evidence(Page& page, const std::vector<std::string>& assumptions,
+                    const std::optional<Verification>& verification, const std::vector<std::string>& notes,
+                    bool is_written);
 
 std::string json_of(const CheckResult& result);
 std::string json_of(const CheckTable& table);
@@ -34,6 +36,13 @@ std::string json_of(const TargetDescription& target);
 std::string json_of(const std::vector<TargetDescription>& targets);
 std::string json_of(const Error& error);
 
+// Sentences that the terminal and the HTML page share.
+std::string verdict_of(const CheckResult& result);
+std::string verdict_of(const FixResult& result);
+std::string written_of(const FixResult& result);
+std::string headline_of(const Cause& cause);
+std::string text_of(const InterfaceChange& change);
+Page::Cell standing_of(const CheckResult& result);
 /// "2 causes, both fixable"
 std::string tally_of(const CheckResult& result);
 

@@ -196,6 +196,8 @@ Wires at_rank(const Node& node, Builder& b) {
 
 }  // namespace
 
+bool changes_only_rank(const Rule& rule) { return rule.name.starts_with("at-"); }
+
 Rules rank_rules() {
   using enum Exactness;
   return {

@@ -10,4 +10,6 @@ namespace onnxfit {
 Rules carrier_rules();
 Rules rank_rules();
 
+bool changes_only_rank(const Rule& rule);
+
 }  // namespace onnxfit

@@ -21,13 +21,13 @@ struct Outcome {
   size_t reached = 0;
   /// Nodes that compute across the entries of a batch.
   int mixes = 0;
-  int changes = 0;
+  int oddness = 0, changes = 0;
 
   Outcome then(const Outcome& rest) const {
-    return {rest.works, rest.reached, mixes + rest.mixes, changes + rest.changes};
+    return {rest.works, rest.reached, mixes + rest.mixes, oddness + rest.oddness, changes + rest.changes};
   }
   /// Less is better.
-  auto rank() const { return std::tuple(!works, works ? 0 : -static_cast<int64_t>(reached), mixes, changes); }
+  auto rank() const { return std::tuple(!works, works ? 0 : -static_cast<int64_t>(reached), mixes, oddness, changes); }
 };
 
 /// The axes of input 0 along which a node combines elements.
@@ -145,7 +145,7 @@ class Search {
       node.set_input(edit.operand, stand_in);
     }
 
-    Outcome outcome{.reached = position, .changes = option.changes};
+    Outcome outcome{.reached = position, .oddness = option.oddness, .changes = option.changes};
     Demands demands = option.demands;
     forget(node);
     try {
@@ -212,23 +212,22 @@ class Search {
     return so_far;
   }
 
-  /// `options` come likeliest first. An odd one wins only by working where the likelier do not, or mixing less.
+  /// `options` come likeliest first. Of those that fail, only the likeliest are worth explaining.
   Choice choose(size_t position, const Options& options, int depth) {
     const Sizing::Mark mark = sizing_.mark();
     Choice choice;
     for (size_t i = 0; i < options.size(); ++i) {
-      const bool is_odder = i > 0 && options[i].oddness > options[choice.best[0]].oddness;
-      const bool is_settled = choice.outcome.works && choice.outcome.mixes == 0;
-      if (is_odder && (is_settled || steps_left_ <= 0)) break;
+      const bool is_odder = options[i].oddness > options[0].oddness;
+      const bool cannot_win =
+          choice.outcome.works && choice.outcome.mixes == 0 && options[i].oddness > choice.outcome.oddness;
+      if (is_odder && (cannot_win || steps_left_ <= 0)) break;
       Outcome outcome = step(position, options[i]);
       if (outcome.works) outcome = outcome.then(rest_from(position + 1, depth));
       sizing_.rewind(mark);
-      const bool is_better = is_odder ? outcome.works && (!choice.outcome.works || outcome.mixes < choice.outcome.mixes)
-                                      : outcome.rank() < choice.outcome.rank();
-      if (i == 0 || is_better) {
+      if (is_odder && !outcome.works) continue;
+      if (i == 0 || outcome.rank() < choice.outcome.rank()) {
         choice = {{i}, outcome};
-      } else if (!is_odder && outcome.works && outcome.rank() == choice.outcome.rank() &&
-                 is_new(options, choice.best, i)) {
+      } else if (outcome.works && outcome.rank() == choice.outcome.rank() && is_new(options, choice.best, i)) {
         choice.best.push_back(i);
       }
     }

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "resize/sites.hpp"
+#include "rewrite/idioms.hpp"
 
 namespace onnxfit::resizing {
 namespace {
@@ -47,11 +48,11 @@ std::vector<Place> places_of_unit(int64_t at, int64_t earlier_units, const Dims&
   return places;
 }
 
-std::vector<Mover> movers_of(const Site& site, const Dims& result, const Shape& operand) {
+std::vector<Mover> movers_of(const Site& site, const Shape& given, const Dims& result, const Shape& operand) {
   const Dims edges = edges_of(result);
   std::vector<Mover> movers;
   int64_t begin = 1, units = 0;
-  for (const Makeup& factor : site.sizing.factors(site.shape(0))) {
+  for (const Makeup& factor : site.sizing.factors(given)) {
     const int64_t end = begin * factor.traced;
     if (!factor.size.is_number()) {
       Mover& mover = movers.emplace_back(factor);
@@ -67,6 +68,15 @@ std::vector<Mover> movers_of(const Site& site, const Dims& result, const Shape& 
     begin = end;
   }
   return movers;
+}
+
+/// 0, 1, 2, ... laid out in this shape.
+Edit positions_edit(const Site& site, const Shape& sizes) {
+  const Type type = site.fact(1).type;
+  const auto build = [=](Builder& b, const Binding& bind) {
+    return reshape(b.iota(type, bind(sizes.count())), bound(sizes, bind));
+  };
+  return {1, Fact::of(type, sizes), build, "positions", site.shape(1), sizes};
 }
 
 /// None if it contradicts a size that the model computes at run time.
@@ -98,8 +108,21 @@ std::optional<Option> option_for(const Site& site, const std::vector<Mover>& mov
     option.changes += differs ? 1 : 0;
     is_needed |= written.is_number() && written != -1 && written != size;
   }
-  if (is_needed) option.edits.push_back(sizes_edit(site, 1, "shape", result, sizes));
+  if (is_needed)
+    option.edits.push_back(site.node.is("Reshape") ? sizes_edit(site, 1, "shape", result, sizes)
+                                                   : positions_edit(site, sizes));
   return option;
+}
+
+Options all_options(const Site& site, const Shape& given, const Dims& result, const Shape& operand) {
+  const std::vector<Mover> movers = movers_of(site, given, result, operand);
+  std::vector<size_t> counts;
+  for (const Mover& mover : movers) counts.push_back(mover.places.size());
+  Options options;
+  for_each_choice(counts, [&](const std::vector<size_t>& choice) {
+    if (auto option = option_for(site, movers, choice, result, operand)) options.push_back(std::move(*option));
+  });
+  return options;
 }
 
 }  // namespace
@@ -112,14 +135,12 @@ Options reshape_options(const Site& site) {
   const Dims result = traced.shape->dims();
   if (site.sizing.traced(site.shape(0).count()) != element_count(result)) return {};
 
-  const std::vector<Mover> movers = movers_of(site, result, *operand);
-  std::vector<size_t> counts;
-  for (const Mover& mover : movers) counts.push_back(mover.places.size());
-  Options options;
-  for_each_choice(counts, [&](const std::vector<size_t>& choice) {
-    if (auto option = option_for(site, movers, choice, result, *operand)) options.push_back(std::move(*option));
-  });
-  return options;
+  return all_options(site, site.shape(0), result, *operand);
+}
+
+Options regrouping_options(const Site& site, const Expr& size) {
+  const Dims result = site.shape(1).dims();
+  return all_options(site, {size}, result, result);
 }
 
 }  // namespace onnxfit::resizing

@@ -264,6 +264,11 @@ Options gather_options(const Site& site) {
   if (!site.is_fixed(1) || !site.fact(0).shape || !site.fact(1).is_static()) return {};
   const Expr& size = site.shape(0)[site.traced.attr<int64_t>("axis")];
   if (!site.sizing.moves(size)) return {};
+  const auto& table = site.traced.input(1)->fact.constant;
+  if (site.node.is("Gather") && table && table->count() > 1 && table->count() == site.sizing.traced(size) &&
+      table->ints() == sequence(0, table->count())) {
+    return regrouping_options(site, size);
+  }
   const auto index = site.elements(1);
   const int64_t last = site.sizing.traced(size) - 1;
   if (!index || *index != Shape{last} || last < 2 || !site.node.is("Gather")) return table_options(site, size);

@@ -34,7 +34,7 @@ struct Option {
   Demands demands;
   /// How many numbers differ from the file's at the wanted sizes.
   int changes = 0;
-  /// 0 for what an exporter most likely meant. The others are tried only where those lead nowhere.
+  /// 0 for what an exporter most likely meant. The sum over all nodes counts before `changes` does.
   int oddness = 0;
 };
 using Options = std::vector<Option>;
@@ -62,6 +62,8 @@ Options options_at(const Site& site);
 
 // What options_at() chooses among.
 Options reshape_options(const Site& site);
+/// For a Gather that takes all of an axis of this size in order, and so only regroups it.
+Options regrouping_options(const Site& site, const Expr& size);
 Options stretch_options(const Site& site);
 
 /// One candidate for one number.

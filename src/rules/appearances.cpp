@@ -35,12 +35,32 @@ Wires recurrent_with_all_results(const Node& node, Builder& b) {
   return results;
 }
 
+// c / x  ->  (Clip(x, 0, 0) + c) / x.   Where x is NaN, so is the quotient either way.
+Wires dividend_from_divisor(const Node&, Builder& b) {
+  const auto [dividend, divisor] = b.inputs<2>();
+  if (!dividend.is_constant() || divisor.is_constant() || !is_float(divisor.type())) return {};
+  const Range range = dividend.range();
+  const bool is_one_number = range.low == range.high && dividend.count() == 1 && dividend.rank() <= divisor.rank();
+  const Wire level = b.scalar(divisor.type(), is_one_number ? range.low : 0);
+  const Wire flat = b.op("Clip", {divisor, level, level});
+  return {b.op("Div", {is_one_number ? flat : flat + dividend, divisor})};
+}
+
+// Gather(x, i[n])  ->  Gather(x, i[1,n]), less the new axis
+Wires gather_by_row(const Node& node, Builder& b) {
+  const auto [x, indices] = b.inputs<2>();
+  if (indices.is_constant() || indices.rank() > 1) return {};
+  return {reshape(gather(x, with_rank(indices, 2), node.attr<int64_t>("axis")), b.result().shape())};
+}
+
 }  // namespace
 
 Rules appearance_rules() {
   using enum Exactness;
   return {
       {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
+      {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
+      {"gather-by-row", {"Gather"}, exact, "a Gather whose indices have two axes", gather_by_row},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},
        conditional,

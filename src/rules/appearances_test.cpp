@@ -15,6 +15,19 @@ TEST(BehindIdentity, PutsANodeBetweenTheInputAndItsReader) {
   EXPECT_FALSE(try_rule(rule_named("behind-identity"), model.graph->nodes().back(), {}));
 }
 
+TEST(DividendFromDivisor, KeepsTheQuotientOfAnyConstant) {
+  const Rule& rule = rule_named("dividend-from-divisor");
+  EXPECT_TRUE(holds(rule, "g (float[2,3] x) => (float[2,3] y) <float c = {-2.5}> { y = Div(c, x) }"));
+  EXPECT_TRUE(holds(rule, "g (float[3] x) => (float[1,3] y) <float[1,1] c = {4}> { y = Div(c, x) }"));
+  EXPECT_TRUE(holds(rule, "g (float[2,1] x) => (float[2,3] y) <float[3] c = {1,0,-3}> { y = Div(c, x) }"));
+}
+
+TEST(GatherByRow, TakesAVectorOrAScalar) {
+  const Rule& rule = rule_named("gather-by-row");
+  EXPECT_TRUE(holds(rule, "g (float[2,5,3] x, int64[4] i) => (float[2,4,3] y) { y = Gather<axis = 1>(x, i) }"));
+  EXPECT_TRUE(holds(rule, "g (float[5,3] x, int32 i) => (float[3] y) { y = Gather(x, i) }"));
+}
+
 TEST(RecurrentWithAllResults, UsesEveryResultWhicheverWereRead) {
   for (const auto& [written, read] : {std::pair("y", "y"), {"s, y", "y"}, {"y, s, c", "y, c"}}) {
     const std::string text = fmt::format(

@@ -53,6 +53,7 @@ struct Constraints {
   /// The keys of [model] that this target answers with "no": "local_functions", "repeated_names", ...
   std::set<std::string> unread_traits;
   bool unique_names = false;
+  bool own_constants = false;
   bool folds_constants = false;
   bool data_dependent_shapes = true;
   OperatorSet data_dependent_except;

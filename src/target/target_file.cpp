@@ -71,6 +71,7 @@ void read_model(const Entry& entry, Target& target, Constraints& limits) {
   model.get("data_dependent_shapes", limits.data_dependent_shapes);
   model.get("data_dependent_except", limits.data_dependent_except);
   model.get("unique_names", limits.unique_names);
+  model.get("own_constants", limits.own_constants);
   model.get("folds_constants", limits.folds_constants);
   for (const char* trait : {"external_data", "local_functions", "repeated_names", "unsorted_nodes", "sparse_weights"}) {
     const Entry* is_read = model.find(trait);

@@ -66,6 +66,7 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
       {"graph_output", [](const Value& v, Match& m) { return is_model_output(v, m.setting); }},
       {"uses", [](const Value& v, Match& m) { return count(std::ssize(readers_of(v, m.setting))); }},
+      {"shared", [](const Value& v, Match& m) { return m.setting.as_written && v.is_stored() && v.uses().size() > 1; }},
       {"unread", is_unread},
       {"may_be_negative", [](const Value& v, Match&) { return v.fact.range().low < 0; }},
       {"whole", [](const Value& v, Match&) { return v.fact.range().whole; }},

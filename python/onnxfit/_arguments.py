@@ -1,0 +1,110 @@
+"""Turns Python values into the words and files that the command takes."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Optional, Union
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+FilePath = Union[str, "os.PathLike[str]"]
+Model = Union[FilePath, "ModelProto"]
+Arrays = Mapping[str, Any]
+#: By input name, or None for the only input. A string in place of a size leaves that axis open.
+Shapes = Mapping[Optional[str], Sequence[Union[int, str]]]
+Samples = Union[FilePath, Arrays, Sequence[Union[FilePath, Arrays]]]
+
+LARGEST_PROTOBUF = 2**31 - 1
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, (str, os.PathLike))
+
+
+def path_word(path: Any) -> str:
+    """A path that the command cannot take for an option."""
+    text = os.fsdecode(path)
+    return f"./{text}" if text.startswith("-") else text
+
+
+def repeated(flag: str, values: Iterable[object]) -> list[str]:
+    return [f"{flag}={value}" for value in values]
+
+
+def optional(flag: str, value: object) -> list[str]:
+    if value is None or value is False:
+        return []
+    return [flag] if value is True else [f"{flag}={os.fsdecode(value) if isinstance(value, os.PathLike) else value}"]
+
+
+def shape_words(shapes: Shapes | None, flag: str = "--shape") -> list[str]:
+    texts = {name: ",".join(map(str, sizes)) for name, sizes in (shapes or {}).items()}
+    return repeated(flag, (text if name is None else f"{name}:{text}" for name, text in texts.items()))
+
+
+def save_arrays(arrays: Arrays, path: Path) -> None:
+    """numpy.savez would mistake inputs called "file" or "allow_pickle" for its own arguments."""
+    import numpy as np
+
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, value in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, np.asarray(value), allow_pickle=False)
+
+
+class Scratch:
+    """A temporary folder for the models and arrays of one call."""
+
+    def __enter__(self) -> Scratch:
+        self._folder, self._count = tempfile.TemporaryDirectory(prefix="onnxfit-"), 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def path(self, suffix: str) -> Path:
+        self._count += 1
+        return Path(self._folder.name) / f"{self._count}{suffix}"
+
+    def model(self, model: Any) -> str:
+        if is_path(model):
+            return path_word(model)
+        if not hasattr(model, "SerializeToString"):
+            raise TypeError(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
+        path = self.path(".onnx")
+        if sum(len(tensor.raw_data) for tensor in model.graph.initializer) < LARGEST_PROTOBUF * 0.9:
+            path.write_bytes(model.SerializeToString())
+        else:
+            import onnx
+
+            copy = onnx.ModelProto()  # saving with external data empties the model that it is given
+            copy.CopyFrom(model)
+            onnx.save(copy, path, save_as_external_data=True, location=f"{path.name}.data")
+        return str(path)
+
+    def arrays(self, arrays: Any) -> str:
+        if is_path(arrays):
+            return path_word(arrays)
+        save_arrays(arrays, path := self.path(".npz"))
+        return str(path)
+
+    def input_words(
+        self,
+        shapes: Shapes | None,
+        inputs: Samples | None,
+        constants: Arrays | None,
+        ranges: Mapping[str, tuple[float, float]] | None,
+    ) -> list[str]:
+        samples: Any = [] if inputs is None else [inputs] if is_path(inputs) or isinstance(inputs, Mapping) else inputs
+        words = shape_words(shapes) + repeated("--inputs", map(self.arrays, samples))
+        words += repeated("--assume", (f"{name}:{low}..{high}" for name, (low, high) in (ranges or {}).items()))
+        for name, value in (constants or {}).items():
+            import numpy as np
+
+            words.append(f"--set={name}=" + ",".join(map(str, np.ravel(value).tolist())))
+        return words

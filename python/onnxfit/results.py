@@ -1,0 +1,244 @@
+"""What the functions return. The fields are those of the JSON reports, which docs/report.schema.json describes."""
+
+from __future__ import annotations
+
+import dataclasses
+import typing
+from dataclasses import dataclass
+from typing import Any, Optional, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
+    code: str
+    module: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    constraint: str
+    summary: str
+    op: str
+    nodes: list[str]
+    source: SourceLine
+    downstream_nodes: int
+    effect: str
+    compiler_says: str
+    evidence: str
+    fixable: bool
+    remedy: str
+    exactness: str
+    rules: list[str]
+    declined: list[str]
+    extra_work: float
+
+
+@dataclass(frozen=True)
+class Caution:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    #: "equal", "different" or "unverified"
+    status: str
+    input_sets: int
+    largest_error: float
+    output: str
+    first_tensor: str
+    reason: str
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return self.status == "equal"
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    #: "accepted", "refused", "fallback", "miscomputed", "crashed" or "stalled"
+    verdict: str
+    compiler: str
+    message: str
+    log: str
+    seconds: float
+    input_sets: int
+    stand_in: str
+    #: The path of the compiled file, where there is one.
+    compiled: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    model: str
+    target: str
+    fits: bool
+    fixable: bool
+    causes: list[Cause]
+    warnings: list[Caution]
+    next_command: str
+    confirmation: Optional[Confirmation]
+
+    def __bool__(self) -> bool:
+        return self.fits
+
+
+@dataclass(frozen=True)
+class InterfaceChange:
+    name: str
+    #: "input" or "output"
+    port: str
+    before: str
+    after: str
+    padded: bool
+
+
+@dataclass(frozen=True)
+class SizeRepair:
+    op: str
+    node: str
+    what: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Resizing:
+    repairs: list[SizeRepair]
+    checked: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class FixResult:
+    fits: bool
+    output: str
+    opset: int
+    nodes_before: int
+    nodes_after: int
+    extra_work: float
+    resizing: Optional[Resizing]
+    interface: list[InterfaceChange]
+    assumptions: list[str]
+    notes: list[str]
+    verification: Optional[Verification]
+    confirmation: Optional[Confirmation]
+    learned: str
+    original: CheckResult
+    #: The fitted onnx.ModelProto, if no output path was given.
+    model: Any = dataclasses.field(default=None, repr=False)
+
+    def __bool__(self) -> bool:
+        return self.fits
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    type: str
+    #: None for an unknown rank. An open axis is -1.
+    shape: Optional[list[int]]
+
+
+@dataclass(frozen=True)
+class HostNode:
+    name: str
+    op: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    model: str
+    #: "target" or "host"
+    runs_on: str
+    inputs: list[Port]
+    outputs: list[Port]
+    nodes: int
+    work: float
+    host_nodes: list[HostNode]
+
+
+@dataclass(frozen=True)
+class SplitResult:
+    succeeded: bool
+    output: str
+    stages: list[Stage]
+    padded_outputs: list[str]
+    assumptions: list[str]
+    notes: list[str]
+    verification: Optional[Verification]
+    original: CheckResult
+
+    def __bool__(self) -> bool:
+        return self.succeeded
+
+
+@dataclass(frozen=True)
+class SizeLimit:
+    #: "weight", "baked" or "structure"
+    kind: str
+    op: str
+    node: str
+    weight: str
+    problem: str
+    source: SourceLine
+
+
+@dataclass(frozen=True)
+class AxisSizes:
+    input: str
+    axis: int
+    declared: str
+    as_is: str
+    repaired: str
+    tried_up_to: int
+    limit: Optional[SizeLimit]
+    limit_after_repair: Optional[SizeLimit]
+
+
+@dataclass(frozen=True)
+class SizeCoupling:
+    condition: str
+    limit: SizeLimit
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class SizeVerdict:
+    #: "works", "baked" or "refused"
+    verdict: str
+    limits: list[SizeLimit]
+    repairs: list[SizeRepair]
+    nearest: list[str]
+    alternatives: list[str]
+    next_command: str
+
+
+@dataclass(frozen=True)
+class ShapesResult:
+    model: str
+    axes: list[AxisSizes]
+    couplings: list[SizeCoupling]
+    asked: Optional[SizeVerdict]
+    notes: list[str]
+
+
+def decode(kind: type[T], report: Any) -> T:
+    """Builds a dataclass from its JSON, by its annotations. Keys that it does not have are left aside."""
+
+    def convert(annotation: Any, value: Any) -> Any:
+        inner = typing.get_args(annotation)
+        if value is None or not (inner or dataclasses.is_dataclass(annotation)):
+            return value
+        if not inner:
+            hints = typing.get_type_hints(annotation)
+            return annotation(**{name: convert(hint, value.get(name)) for name, hint in hints.items()})
+        return [convert(inner[0], item) for item in value] if isinstance(value, list) else convert(inner[0], value)
+
+    return typing.cast(T, convert(kind, report))

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from conftest import assert_same, run_in_onnxruntime
+
+import onnxfit
+
+
+def test_the_package_is_the_installed_one_and_is_a_command():
+    assert Path(onnxfit.__file__).is_relative_to(sys.prefix)
+    for program in (["onnxfit"], [sys.executable, "-m", "onnxfit"]):
+        assert subprocess.check_output([*program, "--version"], text=True) == f"onnxfit {onnxfit.__version__}\n"
+
+
+def test_check_names_the_cause_and_its_source_line():
+    result = onnxfit.check("examples/recogniser.onnx", "myriad")
+    assert not result and result.fixable
+    scatter = next(cause for cause in result.causes if cause.op == "ScatterND")
+    assert (len(scatter.nodes), scatter.source.line, scatter.source.code) == (3, 61, "steps[t] = logits[t]")
+
+
+def test_fix_takes_and_gives_a_model_in_memory():
+    original = onnx.load("examples/recogniser.onnx")
+    result = onnxfit.fix(original, "myriad")
+    assert result and result.verification.status == "equal"
+    assert "ScatterND" not in {node.op_type for node in result.model.graph.node}
+    inputs = {"image": np.random.default_rng(0).standard_normal((1, 1, 16, 32), np.float32)}
+    assert_same(run_in_onnxruntime(result.model, inputs), run_in_onnxruntime(original, inputs))
+    assert onnxfit.check(result.model, "myriad")
+
+
+def test_fix_reports_repaired_sizes():
+    result = onnxfit.fix("examples/encoder.onnx", "openvino-2026", "out.onnx", shapes={"spectrogram": [5, 8, 96]})
+    assert [repair.node for repair in result.resizing.repairs] == ["/Reshape"]
+    assert onnxfit.Runner("out.onnx").outputs[0].shape == [5, 16]
+
+
+def test_shapes_blames_the_weight():
+    asked = onnxfit.shapes("examples/encoder.onnx", {None: [2, 8, 200]}).asked
+    assert (asked.verdict, asked.limits[0].weight) == ("refused", "positions")
+
+
+def test_verify_names_the_first_tensor_that_differs():
+    changed = onnx.load("examples/encoder.onnx")
+    changed.graph.node[2].op_type = "Sigmoid"
+    assert onnxfit.verify("examples/encoder.onnx", "examples/encoder.onnx")
+    verification = onnxfit.verify("examples/encoder.onnx", changed)
+    assert (verification.status, verification.first_tensor) == ("different", "active")
+
+
+def test_an_error_has_the_words_of_the_command():
+    Path("page.onnx").write_text("<!DOCTYPE html><html></html>")
+    with pytest.raises(onnxfit.OnnxfitError) as raised:
+        onnxfit.check("page.onnx", "myriad")
+    said = subprocess.run(["onnxfit", "check", "page.onnx", "-t", "myriad"], capture_output=True, text=True).stderr
+    assert "page.onnx" in raised.value.message
+    assert raised.value.message in said and raised.value.next_step in said
+
+
+def test_a_path_may_look_like_an_option():
+    Path("examples/encoder.onnx").rename("--json.onnx")
+    assert onnxfit.check("--json.onnx", "openvino-2026")
+
+
+def test_simplify_answers_as_onnxsim_does():
+    model, passed = onnxfit.simplify(
+        onnx.load("examples/cropper.onnx"), check_n=1, overwrite_input_shapes={"image": [1, 3, 32, 32]}
+    )
+    assert passed
+    assert [node.op_type for node in model.graph.node] == ["ConvTranspose", "Slice"]
+
+
+@pytest.mark.parametrize("argument", [{"mutable_initializer": True}, {"custom_lib": "ops.so"}, {"check_rtol": 0.1}])
+def test_simplify_ignores_no_argument(argument):
+    with pytest.raises(onnxfit.OnnxfitError, match=next(iter(argument))):
+        onnxfit.simplify("examples/encoder.onnx", **argument)
+
+
+def test_completion_offers_commands_targets_and_options():
+    def offered(*words):
+        script = 'source <(onnxfit completion bash); COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _onnxfit'
+        command = ["bash", "-c", script + '; echo "${COMPREPLY[@]}"', "bash", "onnxfit", *words]
+        return subprocess.check_output(command, text=True).split()
+
+    assert offered("spl") == ["split"]
+    assert offered("fix", "-t", "qnn-") == ["qnn-htp"]
+    assert offered("fix", "--part") == ["--partial"]

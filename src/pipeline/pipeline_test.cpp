@@ -1,0 +1,92 @@
+#include "onnx_io/onnx_io.hpp"
+#include "pipeline/arguments.hpp"
+#include "pipeline/causes.hpp"
+#include "pipeline/interface_record.hpp"
+#include "pipeline/objections.hpp"
+#include "pipeline/verified_fit.hpp"
+#include "testing/testing.hpp"
+
+namespace onnxfit::test {
+namespace {
+
+class Pipeline : public ::testing::Test {
+ protected:
+  Subject subject_of(std::string_view text, const ModelOptions& options = {}) const {
+    write_model(text, folder_ / "model.onnx");
+    return {folder_ / "model.onnx", options};
+  }
+
+ private:
+  TemporaryFolder folder_;
+};
+
+TEST(Arguments, ShapesAsPeopleTypeThem) {
+  const Model model = model_of(R"(g (float[N,3,H,W] "input:0") => (float[N,3,H,W] y) { y = Relu("input:0") })");
+  for (const char* text : {"input:0:1,3,8,9", "1,3,8,9", "1x3x8x9", "1X3X8X9", "1×3×8×9", "input:0:[1, 3, 8, 9]",
+                           "(1,3,8,9,)", "input:0=1,3,8,9", " 1 3 8 9 ", "1,-1,8,9"}) {
+    EXPECT_EQ(parse_shape(text, model), (std::pair<std::string, Shape>{"input:0", {1, 3, 8, 9}})) << text;
+  }
+  EXPECT_EQ(parse_shape("batch,3,?,9", model).second.text(), "[batch,3,H,9]");
+  for (const char* text :
+       {"1,3,8", "1,3,8,9.5", "1,3,,9", "1,3,-2,9", "other:1,3,8,9", "1,3,99999999999,99999999999"}) {
+    EXPECT_THROW(parse_shape(text, model), Error) << text;
+  }
+}
+
+TEST(Arguments, ConstantsAndRanges) {
+  const Model model = model_of("g (int64[2] n, bool flag) => (int64[2] y) { y = Neg(n) }");
+  EXPECT_EQ(parse_constant("n=9007199254740993,2", model).second.ints(), (Dims{9007199254740993, 2}));
+  EXPECT_EQ(parse_constant("n=4", model).second.ints(), (Dims{4, 4}));
+  EXPECT_EQ(parse_constant("flag=True", model).second.ints(), Dims{1});
+  EXPECT_THROW(parse_constant("n=1.5", model), Error);
+  EXPECT_THROW(parse_constant("n=1,2,3", model), Error);
+  EXPECT_EQ(parse_range("n:-3..7", model).second, (Range{-3, 7, true}));
+  EXPECT_THROW(parse_range("n:7..3", model), Error);
+}
+
+TEST_F(Pipeline, OneShapePinsTheAxesThatShareItsNames) {
+  const Subject subject =
+      subject_of("g (float[N,T] a, float[N,T] b) => (float[N,T] y) { y = Add(a, b) }", {.shapes = {"a:2,5"}});
+  EXPECT_EQ(subject.original().graph->inputs()[1]->fact.text(), "float[2,5]");
+}
+
+TEST_F(Pipeline, GroupsNodesByCauseAndSaysWhichCanBeFixed) {
+  const Subject subject = subject_of(R"(<ir_version: 8, opset_import: ["" : 13, "vendor" : 1]>
+    g (float[4] x) => (float[4] y) { [first] a = Softsign(x) [second] b = Softsign(a) [odd] y = vendor.Mystery(b) })");
+  const Target target = parse_target("[operators]\ntakes = ['Abs', 'Add', 'Div']\nsays = 'no {op}'", "test");
+  const auto causes = causes_of(subject, objections_to(subject.original(), target), fit(subject, target));
+  ASSERT_EQ(causes.size(), 2);
+  EXPECT_EQ(causes[0].nodes, (std::vector<std::string>{"first", "second"}));
+  EXPECT_EQ(causes[0].compiler_says, "no Softsign");
+  EXPECT_TRUE(causes[0].fixable);
+  EXPECT_EQ(causes[1].nodes, std::vector<std::string>{"odd"});
+  EXPECT_FALSE(causes[1].fixable);
+}
+
+TEST_F(Pipeline, NarrowsAnInputUnderAStatedAssumptionAndRecordsIt) {
+  const Subject subject = subject_of("g (int64[4] ids) => (bool[4] y) <int64 zero = {0}> { y = Greater(ids, zero) }");
+  Fit fitted = fit(subject, parse_target("extends = 'opset-21'\n[interface]\ninput_types = ['int32']", "test"));
+  ASSERT_TRUE(fitted.is_whole());
+  EXPECT_TRUE(fitted.legalization.assumptions.contains(Assumption::inputs_fit_int32));
+  const auto changes = record_interface(subject, fitted);
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_EQ(changes[0].before + " " + changes[0].after, "int64[4] int32[4]");
+  EXPECT_EQ(original_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.text(), "int64[4]");
+}
+
+TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule) {
+  const Subject subject = subject_of("g (float[16] x) => (float[16] y) { y = Neg(x) }");
+  const Target target = parse_target("extends = 'opset-21'\n[[refuses]]\nop = 'Neg'", "test");
+  Fit fitted = fit(subject, target);
+  Node& last = fitted.model.graph->nodes().back();
+  last.op = "Add";
+  std::vector<std::string> notes;
+  EXPECT_EQ(verify_against_file(subject, fitted.model).status, Verification::Status::different);
+  const std::string guilty(fitted.legalization.rewrites.begin()->second.rules.front()->name);
+  EXPECT_EQ(verify_and_mend(subject, target, fitted, notes).status, Verification::Status::equal);
+  ASSERT_EQ(notes.size(), 1);
+  EXPECT_TRUE(notes[0].contains(guilty));
+}
+
+}  // namespace
+}  // namespace onnxfit::test

@@ -1,0 +1,100 @@
+#include "rewrite/tidy.hpp"
+
+#include <fmt/format.h>
+
+#include "testing/testing.hpp"
+
+namespace onnxfit::test {
+namespace {
+
+/// Tidies the model, holds it against ONNX Runtime and gives what is left.
+std::string left_of(std::string_view text) {
+  Model model = model_of(text);
+  tidy(model);
+  EXPECT_TRUE(computes_the_same(text, model));
+  return ops_of(model);
+}
+
+TEST(Tidy, FoldsShapeArithmeticAndLeavesSizesOpen) {
+  EXPECT_EQ(left_of(R"(g (float[N,T,8] x) => (float[N,T,2,4] y) <int64[2] heads = {2,4}> {
+    front = Shape <end = 2> (x)
+    shape = Concat <axis = 0> (front, heads)
+    y = Reshape(x, shape)
+  })"),
+            "Reshape");
+}
+
+TEST(Tidy, FoldsWhatHasNoKernelInOnnxRuntime) {
+  EXPECT_EQ(left_of(R"(g (float[2] x) => (float[2] y) <float[2] w = {1,2}> {
+    s = Softmax(w)
+    t = Neg(s)
+    y = Mul(x, t)
+  })"),
+            "Mul");
+}
+
+TEST(Tidy, DoesNotFoldPastItsBudget) {
+  EXPECT_EQ(left_of(R"(g (float[1] x) => (float[600,600] y) <int64[2] size = {600,600}, float two = {2}> {
+    big = Expand(two, size)
+    y = Mul(x, big)
+  })"),
+            "Expand Mul");
+}
+
+TEST(Tidy, SharesEqualNodesButNotRandomOnes) {
+  EXPECT_EQ(left_of("g (float[2] x) => (float[2] y) { a = Exp(x) b = Exp(x) y = Add(a, b) }"), "Exp Add");
+  Model model =
+      model_of("g (float[2] x) => (float[2] y) { a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b) }");
+  tidy(model);
+  EXPECT_EQ(count_ops(model, "RandomNormalLike"), 2);
+}
+
+TEST(Tidy, CancelsLosslessCastsOnly) {
+  EXPECT_EQ(left_of("g (int32[2] x) => (int32[2] y) { a = Cast <to = 7> (x) b = Cast <to = 6> (a) y = Neg(b) }"),
+            "Neg");
+  EXPECT_EQ(left_of("g (float[9] x) => (float[9] y) { a = Cast <to = 6> (x) y = Cast <to = 1> (a) }"), "Cast Cast");
+  EXPECT_EQ(left_of("g (int32[9] x) => (int32[9] y) { a = Cast <to = 9> (x) y = Cast <to = 6> (a) }"), "Cast Cast");
+}
+
+TEST(Tidy, KeepsANeutralOperandThatBroadcasts) {
+  EXPECT_EQ(left_of("g (float[2] x) => (float[3,2] y) <float[3,1] ones = {1,1,1}> { y = Mul(x, ones) }"), "Mul");
+}
+
+TEST(Tidy, KeepsAReversalOfTheSameShape) {
+  EXPECT_EQ(
+      left_of(R"(g (float[4] x) => (float[4] y) <int64[1] last = {-1}, int64[1] past = {-9}, int64[1] axis = {0}> {
+    r = Slice(x, last, past, axis, last)
+    y = Relu(r)
+  })"),
+      "Slice Relu");
+}
+
+TEST(Tidy, TransposesCompose) {
+  for_seeds(10, [](Dice& dice) {
+    const std::string text =
+        fmt::format(R"(g (float[{}] x) => (float[?,?,?,?] y) {{
+      a = Transpose <perm = [{}]> (x)
+      b = Transpose <perm = [{}]> (a)
+      y = Relu(b)
+    }})",
+                    listed(dice.ints(4, 1, 3)), listed(dice.permutation(4)), listed(dice.permutation(4)));
+    EXPECT_FALSE(left_of(text).contains("Transpose Transpose"));
+  });
+}
+
+TEST(Tidy, ASliceOfAConcatIsRightForAnyBounds) {
+  for_seeds(25, [](Dice& dice) {
+    const int64_t begin = dice.between(-9, 8);
+    const std::string text = fmt::format(
+        R"(g (float[3] a, float[1] b, float[4] c) => (float[?] y) <int64[1] from = {{{}}}, int64[1] to = {{{}}}> {{
+      whole = Concat <axis = 0> (a, b, c)
+      part = Slice(whole, from, to)
+      y = Relu(part)
+    }})",
+        begin, begin + dice.between(1, 6));
+    EXPECT_LE(std::ranges::count(left_of(text), ' '), 2);
+  });
+}
+
+}  // namespace
+}  // namespace onnxfit::test
