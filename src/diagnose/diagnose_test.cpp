@@ -69,9 +69,10 @@ TEST(Piece, PinsASizeThatDependsOnData) {
 }
 
 TEST(Probe, EveryFormYieldsAModel) {
-  const Target target = find_target("opset-23");
   const std::string_view table = diagnose_files()[0].text;
-  const std::vector<ProbeModel> probes = generated_probes(target, {});
+  // ONNX Runtime lacks a few kernels in the newer opset.
+  std::vector<ProbeModel> probes = generated_probes(find_target("opset-21"), {});
+  probes.append_range(generated_probes(find_target("opset-23"), {}));
   for (const std::string_view line : split_at(table, '\n')) {
     if (line.empty() || line.starts_with('#')) continue;
     const auto fields = split_at(line, '|');

@@ -55,11 +55,9 @@ Variable Program::add(const std::string& call, const std::vector<Variable>& oper
   line.text = fmt::format("{} = {} ({})", fmt::join(names, ", "), call, fmt::join(line.reads, ", "));
   lines_.push_back(std::move(line));
 
-  // A graph's outputs are declared with a type, which is what is to be found out; so the model has none.
   Line& added = lines_.back();
-  added.results[0].type = Type::unknown;
   try {
-    const Model model = test::model_of(text({names[0]}));
+    const Model model = test::model_of(text(names));
     for (int i = 0; i < output_count; ++i) {
       const Fact& fact = model.graph->nodes().back().output(i)->fact;
       if (!fact.shape || fact.type == Type::unknown) throw Misfit{};
@@ -143,7 +141,11 @@ std::string Program::text(const std::vector<std::string>& outputs) const {
     auto& part = line.kind == Line::Kind::input ? inputs : line.kind == Line::Kind::constant ? constants : statements;
     part.insert(part.begin(), line.text);
     for (const Variable& result : line.results) {
-      if (result.type == Type::unknown || !std::ranges::contains(outputs, result.name)) continue;
+      if (!std::ranges::contains(outputs, result.name)) continue;
+      if (result.type == Type::unknown) {
+        ports.push_back(result.name);  // its type is what is to be found out
+        continue;
+      }
       const std::vector<std::string> open(result.dims.size(), "?");
       ports.push_back(line.is_open && !open.empty()
                           ? fmt::format("{}[{}] {}", result.type, fmt::join(open, ","), result)

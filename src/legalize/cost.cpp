@@ -10,17 +10,21 @@ double cost_of(const Node& node) {
   return adapts(node) ? 50 + work_of(node) / 2 : 250 + work_of(node);
 }
 
-double cost_of(const Patch& patch) {
-  double cost = 0, new_bytes = 0;
-  for (const Node& node : patch.graph->nodes()) cost += cost_of(node);
+int64_t new_bytes_of(const Patch& patch) {
+  int64_t bytes = 0;
   for (const Value& constant : patch.graph->constants()) {
-    if (!constant.uses().empty()) new_bytes += static_cast<double>(constant.fact.constant->bytes().size());
+    if (!constant.uses().empty()) bytes += std::ssize(constant.fact.constant->bytes());
   }
   for (const Value* input : patch.anchor->inputs()) {
-    if (input != nullptr && input->is_constant())
-      new_bytes -= static_cast<double>(input->fact.constant->bytes().size());
+    if (input != nullptr && input->is_constant()) bytes -= std::ssize(input->fact.constant->bytes());
   }
-  return cost + std::max(new_bytes, 0.0) / 4;
+  return std::max<int64_t>(bytes, 0);
+}
+
+double cost_of(const Patch& patch) {
+  double cost = static_cast<double>(new_bytes_of(patch)) / 4;
+  for (const Node& node : patch.graph->nodes()) cost += cost_of(node);
+  return cost;
 }
 
 double score_of(const Lowering& lowering) {

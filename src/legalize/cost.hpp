@@ -9,6 +9,8 @@ double cost_of(const Node& node);
 
 /// The nodes of a patch, and the bytes that it adds to the file.
 double cost_of(const Patch& patch);
+/// What its constants take beyond those of the node that it replaces.
+int64_t new_bytes_of(const Patch& patch);
 
 /// What lowerings are compared by: the cost, weighted so that a less exact one has to be much cheaper to win.
 double score_of(const Lowering& lowering);

@@ -60,7 +60,7 @@ class InterfaceAdapter {
     std::vector<Fact> forms;
     collect_wanted_forms(input, input.fact, false, forms);
     if (!takes(input)) forms.append_range(forms_of(input.fact, latitude_));
-    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) { return takes(Value(fact)); });
+    const auto form = std::ranges::find_if(forms, [&](const Fact& fact) { return takes_as(input, fact); });
     if (form == forms.end() || same_form(*form, input.fact)) return false;
 
     const Fact old = input.fact;
@@ -108,6 +108,14 @@ class InterfaceAdapter {
   bool takes(const Value& input) const {
     return std::ranges::all_of(target_.input_violations(input),
                                [](const Violation& v) { return v.code == "open-shape"; });
+  }
+
+  /// Asks about the input itself, since an objection may depend on its readers.
+  bool takes_as(Value& input, Fact form) const {
+    std::swap(input.fact, form);
+    const bool is_taken = takes(input);
+    std::swap(input.fact, form);
+    return is_taken;
   }
 
   /// `adapted` as a port: its type, and its shape too if that differs only by axes of size 1.

@@ -6,10 +6,12 @@
 #include "analysis/shape_flow.hpp"
 #include "legalize/cost.hpp"
 #include "legalize/interface.hpp"
+#include "legalize/situation.hpp"
 #include "legalize/wiring.hpp"
 #include "represent/represent.hpp"
 #include "rewrite/adapters.hpp"
 #include "rules/catalogue.hpp"
+#include "support/integers.hpp"
 #include "support/progress.hpp"
 
 namespace onnxfit {
@@ -33,6 +35,12 @@ class Preview {
     for (size_t i = 0; i < patch.replaced.size(); ++i) {
       for (const Use& use : patch.replaced[i]->uses()) redirected_.emplace_back(use, patch.replaced[i]);
       patch.replaced[i]->replace_uses_with(patch.graph->outputs()[i]);
+    }
+    // A draft's nodes do not show among the readers of outer values, so the anchor stands for them, if there are any.
+    if (!patch.graph->nodes().empty()) return;
+    for (int position = 0; position < std::ssize(patch.anchor->inputs()); ++position) {
+      redirected_.emplace_back(Use{patch.anchor, position}, patch.anchor->input(position));
+      patch.anchor->set_input(position, nullptr);
     }
   }
   Preview(const Preview&) = delete;
@@ -66,7 +74,9 @@ class Legalizer {
     // Each step is tried only when the gentler ones before it have nothing left to do.
     for (int round = 0; round < most_rounds; ++round) {
       const std::vector<Node*> refused = refused_nodes();
-      if (!(lower(refused, false) || lower(refused, true) || change_interface() || lower_neighbours(refused))) break;
+      const bool has_changed = lower(refused, false) || lower(refused, true) || change_interface() ||
+                               lower_neighbours(refused) || tie_loose_ports(model_, target_, options_.tidy.latitude);
+      if (!has_changed) break;
       clean_up();
     }
     collect_blockers();
@@ -124,10 +134,16 @@ class Legalizer {
   /// An adapter that cannot be lowered still vanishes if its readers, or its producer, change their carrier too.
   bool lower_neighbours(const std::vector<Node*>& refused) {
     bool has_changed = false;
-    const auto attempt = [&](Node& node, const Search::Goal& goal) {
+    const auto attempt = [&](Node& node, const Node& adapter, const Search::Goal& goal) {
       if (node.is_erased() || node.is_terminator() || !violations(node).empty()) return false;
+      const size_t pair = hash_combine(situation_of(node, {}, false), situation_of(adapter, {}, false));
+      if (fruitless_pairs_.contains(pair)) return false;
       auto lowering = search_.lower(node, {}, goal);
-      if (lowering) commit(*lowering, node);
+      if (lowering) {
+        commit(*lowering, node);
+      } else {
+        fruitless_pairs_.insert(pair);
+      }
       has_changed = has_changed || lowering;
       return lowering.has_value();
     };
@@ -136,13 +152,14 @@ class Legalizer {
       const Value* adapted = adapter->output();
       bool has_moved_readers = false;
       for (const Use use : std::vector(adapted->uses())) {
-        has_moved_readers |= attempt(*use.node, [&](const Lowering& lowering) {
+        if (adapter->is_erased()) break;
+        has_moved_readers |= attempt(*use.node, *adapter, [&](const Lowering& lowering) {
           return !lowering.strands_input && !reads(lowering.patch, adapted);
         });
       }
       Node* producer = has_moved_readers ? nullptr : adapter->input(0)->producer();
       if (producer == nullptr) continue;
-      attempt(*producer, [&](const Lowering& lowering) {
+      attempt(*producer, *adapter, [&](const Lowering& lowering) {
         const Fact& made = behind_adapters(lowering.patch.graph->outputs().back())->fact;
         return made.type == adapted->fact.type && (adapter->is("Cast") || made.shape == adapted->fact.shape);
       });
@@ -220,6 +237,8 @@ class Legalizer {
   Search search_;
   std::unordered_set<const Value*> shape_tensors_;
   std::unordered_map<const Node*, std::vector<Refusal>> refusals_;
+  /// The situations of a refused adapter and a neighbour that could not take it in.
+  std::unordered_set<size_t> fruitless_pairs_;
   Legalization result_;
 };
 

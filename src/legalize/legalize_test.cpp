@@ -72,8 +72,9 @@ TEST(Legalize, StoresAConstantThatIsTooLargeToFoldOtherwise) {
   EXPECT_TRUE(holds(rule_named("store-operands"), text));
   EXPECT_EQ(
       ops_of(
-          legalized(text,
-                    "[[refuses]]\nop = 'Mul'\nwhen = { input1 = { constant = false }, input0 = { constant = false } }")
+          legalized(
+              text,
+              "[[refuses]]\nop = 'Mul'\nwhen = { input1 = { initializer = false }, input0 = { initializer = false } }")
               .model),
       "Mul");
 }
@@ -86,6 +87,28 @@ TEST(Legalize, SaysWhyEachRuleWasNoUseAndChangesNothing) {
   EXPECT_TRUE(std::ranges::any_of(result.blockers[0].refusals, [](const Refusal& refusal) {
     return refusal.rule->name == "whole-numbers-as-int32" && refusal.reason.contains("cannot show");
   }));
+}
+
+TEST(Legalize, AnInputWhoseBatchIsMixedGainsALeadingAxis) {
+  const auto [model, result] =
+      legalized("g (float[2,3,4,5] x) => (float[3,2,4,5] y) { y = Transpose<perm = [1,0,2,3]>(x) }",
+                "[[refuses]]\ngraph_input.mixes_batch = true");
+  EXPECT_TRUE(result.blockers.empty());
+  EXPECT_EQ(model.graph->inputs()[0]->fact.text(), "float[1,2,3,4,5]");
+}
+
+TEST(Legalize, CleanUpKeepsAnIdentityThatAReaderNeeds) {
+  const auto [model, result] = legalized("g (float[4] x) => (float[4] y) { y = Erf(x) }",
+                                         "[[refuses]]\nop = 'Erf'\nwhen.input0 = { graph_input = true, uses = 1 }");
+  EXPECT_TRUE(result.blockers.empty());
+  EXPECT_EQ(ops_of(model), "Identity Erf");
+}
+
+TEST(Legalize, TiesAnOutputThatLoweringHasMadeConstant) {
+  const auto [model, result] = legalized("g (float[4] x) => (float[4] y, bool[4] mask) { y, mask = Dropout(x) }",
+                                         "[[refuses]]\nop = 'Dropout'\n[[refuses]]\ngraph_output.constant = true");
+  EXPECT_TRUE(result.blockers.empty());
+  EXPECT_FALSE(model.graph->outputs()[1]->is_constant());
 }
 
 }  // namespace

@@ -8,18 +8,26 @@
 #include "legalize/situation.hpp"
 #include "represent/represent.hpp"
 #include "rewrite/adapters.hpp"
+#include "support/integers.hpp"
 
 namespace onnxfit {
 namespace {
 
 /// Bounds the time that one hopeless node can take.
 constexpr int64_t effort_per_node = 30'000;
+/// Repeating what is known costs little, and an unrolled loop needs it for each of its nodes.
+constexpr int64_t replays_per_effort = 6;
+/// After this much has been spent in vain, the model will not fit, and the rest of it gets a quicker look.
+constexpr int64_t most_wasted_effort = 4 * effort_per_node;
 
-int64_t effort_of(const Patch& patch) {
-  int64_t bytes = 0;
-  for (const Value& constant : patch.graph->constants()) bytes += std::ssize(constant.fact.constant->bytes());
-  return 1 + std::min<int64_t>(std::ssize(patch.graph->nodes()), 200) + bytes / 65536;
-}
+constexpr int64_t small_table_bytes = int64_t{4} << 20;
+/// Filling this much of a table takes about as long as drafting a node.
+constexpr int64_t bytes_per_effort = 2048;
+
+int64_t effort_of_nodes(const Patch& patch) { return 1 + std::min<int64_t>(std::ssize(patch.graph->nodes()), 200); }
+
+/// Rearranging the node's own weights is free, or large layers would get no search.
+int64_t effort_of_tables(const Patch& patch) { return new_bytes_of(patch) / bytes_per_effort; }
 
 /// How many more levels are worth trying, now that a lowering is known. The shallowest is often not the cheapest.
 int patience(const Node& node, const Lowering& found) {
@@ -53,26 +61,43 @@ void collapse(Node& adapter, const Latitude& latitude) {
 }  // namespace
 
 Search::Search(Judgement& judgement, const std::vector<const Rule*>& rules, const Latitude& latitude)
-    : judgement_(judgement), rules_(rules), latitude_(latitude) {}
+    : judgement_(judgement), rules_(rules), latitude_(latitude), largest_table_(latitude.constant_bytes) {}
 
 std::expected<Lowering, std::vector<Refusal>> Search::lower(Node& node, std::span<const Violation> violations,
                                                             const Goal& goal) {
-  effort_ = effort_per_node;
-  Memory own;  // what was found under a goal holds for no other node
-  Memory& memory = goal ? own : memories_[situation_of(node, violations, judgement_.feeds_shape())];
-  if (auto found = deepen(node, memory, deepest, goal)) return std::move(*found);
-  memory.is_hopeless = true;
-  return std::unexpected(memory.refusals);
+  const auto is_quick = [&] { return goal || wasted_effort_ > most_wasted_effort; };
+  std::vector<Refusal> refusals;
+  // Drafting a large table is slow and it seldom wins, so those come into play only where all else fails.
+  for (const int64_t table_bytes : {std::min(small_table_bytes, largest_table_), largest_table_}) {
+    if (table_bytes > small_table_bytes && is_quick()) break;
+    latitude_.constant_bytes = table_bytes;
+    const int64_t allowance = is_quick() ? effort_per_node / 8 : effort_per_node;
+    effort_ = allowance;
+    replay_effort_ = allowance * replays_per_effort;
+    Memory own;  // what was found under a goal holds for no other node
+    Memory& memory = goal ? own : memory_of(node, violations);
+    if (auto found = deepen(node, memory, deepest, goal)) return std::move(*found);
+    if (!goal) wasted_effort_ += allowance - effort_;
+    memory.is_hopeless = true;
+    refusals = memory.refusals;
+    if (!has_wanted_large_table_) break;
+  }
+  return std::unexpected(std::move(refusals));
+}
+
+Search::Memory& Search::memory_of(const Node& node, std::span<const Violation> violations) {
+  return memories_[hash_combine(situation_of(node, violations, judgement_.feeds_shape()), latitude_.constant_bytes)];
 }
 
 std::optional<Lowering> Search::solve(Node& node, std::span<const Violation> violations, int depth_limit) {
-  return deepen(node, memories_[situation_of(node, violations, judgement_.feeds_shape())], depth_limit, {});
+  return deepen(node, memory_of(node, violations), depth_limit, {});
 }
 
 std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_limit, const Goal& goal) {
   if (memory.is_hopeless) return std::nullopt;
   if (const int depth = memory.settled_depth; depth > 0 && depth <= depth_limit) {
     if (auto again = replay(node, *memory.at_depth[depth].winner, depth)) return again;
+    if (replay_effort_ <= 0) return std::nullopt;
     memory = {};  // the situation was not quite the same
   }
   std::optional<Lowering> best;
@@ -107,7 +132,14 @@ std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_lim
 }
 
 std::optional<Lowering> Search::replay(Node& node, const Rule& rule, int depth) {
+  if (replay_effort_ <= 0) {
+    effort_ = 0;
+    ++cuts_;
+    return std::nullopt;
+  }
   auto lowering = draft(node, rule);
+  if (lowering)
+    replay_effort_ -= effort_of_nodes(lowering->patch) + replays_per_effort / 2 * effort_of_tables(lowering->patch);
   if (!lowering || complete(*lowering, depth, infinity)) return std::nullopt;
   return std::move(*lowering);
 }
@@ -124,7 +156,7 @@ std::optional<Lowering> Search::best_within(Node& node, Memory& memory, int dept
   std::vector<Refusal> refusals;
   for (const Rule* rule : rules_for(node)) {
     if (auto lowering = draft(node, *rule)) {
-      effort_ -= effort_of(lowering->patch);
+      effort_ -= effort_of_nodes(lowering->patch) + effort_of_tables(lowering->patch);
       candidates.push_back(std::move(*lowering));
     } else if (!lowering.error().empty()) {
       refusals.push_back({rule, std::move(lowering.error())});
@@ -150,7 +182,10 @@ std::optional<Lowering> Search::best_within(Node& node, Memory& memory, int dept
 
 std::expected<Lowering, std::string> Search::draft(Node& node, const Rule& rule) {
   auto patch = try_rule(rule, node, latitude_);
-  if (!patch) return std::unexpected(std::move(patch.error()));
+  if (!patch) {
+    has_wanted_large_table_ |= patch.error().starts_with(too_large_a_constant);
+    return std::unexpected(std::move(patch.error()));
+  }
   const double work = cost_of(*patch);
   return Lowering{.patch = std::move(*patch), .rules = {&rule}, .exactness = rule.exactness, .work = work};
 }

@@ -63,6 +63,7 @@ class Search {
     std::vector<Refusal> refusals;
   };
 
+  Memory& memory_of(const Node& node, std::span<const Violation> violations);
   std::optional<Lowering> solve(Node& node, std::span<const Violation> violations, int depth_limit);
   std::optional<Lowering> deepen(Node& node, Memory& memory, int depth_limit, const Goal& goal);
   std::optional<Lowering> best_within(Node& node, Memory& memory, int depth, const Goal& goal);
@@ -76,14 +77,18 @@ class Search {
   Judgement& judgement_;
   const std::vector<const Rule*>& rules_;
   Latitude latitude_;
+  int64_t largest_table_;
+  bool has_wanted_large_table_ = false;
   std::unordered_map<std::string, std::vector<const Rule*>> rules_by_op_;
   std::unordered_map<size_t, Memory> memories_;
   /// How often the depth limit has stopped a branch.
   int64_t cuts_ = 0;
   /// How often something turned up that a deeper search could build on: a new situation, or a lowering.
   int64_t prospects_ = 0;
-  /// What is left for the node at hand, in drafted nodes.
-  int64_t effort_ = 0;
+  /// What is left for the node at hand, in drafted nodes: to explore, and to repeat lowerings that are known.
+  int64_t effort_ = 0, replay_effort_ = 0;
+  /// What nodes have used up that were not lowered.
+  int64_t wasted_effort_ = 0;
 };
 
 }  // namespace onnxfit

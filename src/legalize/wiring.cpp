@@ -34,28 +34,32 @@ void tie(Graph& graph, size_t output, Value* input, const Latitude& latitude) {
 
 }  // namespace
 
-void tie_loose_ports(Model& model, const Target& target, const Latitude& latitude) {
+bool tie_loose_ports(Model& model, const Target& target, const Latitude& latitude) {
   Graph& graph = *model.graph;
   const auto first_input = std::ranges::find_if(graph.inputs(), can_be_tied);
   const size_t first_output = std::ranges::find_if(graph.outputs(), can_be_tied) - graph.outputs().begin();
-  if (first_input == graph.inputs().end() || first_output == graph.outputs().size()) return;
+  if (first_input == graph.inputs().end() || first_output == graph.outputs().size()) return false;
 
   // A bare value of the same type and shape draws every objection but those to its wiring.
   const auto is_loose = [&](const Value& port, auto objections) {
     const Value bare(Fact::of(port.fact.type, *port.fact.shape));
     return (target.*objections)(port).size() > (target.*objections)(bare).size();
   };
+  bool has_tied = false;
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value* output = graph.outputs()[i];
     if (output->is_constant() && can_be_tied(output) && is_loose(*output, &Target::output_violations)) {
       tie(graph, i, *first_input, latitude);
+      has_tied = true;
     }
   }
   for (Value* input : graph.inputs()) {
     if (input->uses().empty() && can_be_tied(input) && is_loose(*input, &Target::input_violations)) {
       tie(graph, first_output, input, latitude);
+      has_tied = true;
     }
   }
+  return has_tied;
 }
 
 void give_nodes_their_own_constants(Model& model, const Target& target) {

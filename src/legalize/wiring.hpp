@@ -7,8 +7,8 @@
 namespace onnxfit {
 
 /// Where the target refuses an output for being constant, or an input for being unread, adds to that output (or to the
-/// first) a zero that is computed from that input (or from the first).
-void tie_loose_ports(Model& model, const Target& target, const Latitude& latitude);
+/// first) a zero that is computed from that input (or from the first). Whether it did.
+bool tie_loose_ports(Model& model, const Target& target, const Latitude& latitude);
 
 /// Gives each reader its own copy of a stored constant, if the target's file asks for that. Clean-up would share the
 /// copies again, so this comes last.

@@ -56,6 +56,9 @@ bool expect_true_facts(const std::string& text, Sizes sizes, test::Dice& dice) {
   for (size_t i = 0; i < model.outputs.size(); ++i) {
     SCOPED_TRACE(model.outputs[i].name);
     expect_fact(result_of(model, i), results.at(model.outputs[i].name), sizes);
+    // Ranges say nothing of NaN, and what comes of one is up to the runtime: its Erf gives -1.
+    const auto values = results.at(model.outputs[i].name).doubles();
+    if (std::ranges::any_of(values, [](double value) { return std::isnan(value); })) break;
   }
   return true;
 }

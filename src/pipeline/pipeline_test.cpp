@@ -75,11 +75,11 @@ TEST_F(Pipeline, NarrowsAnInputUnderAStatedAssumptionAndRecordsIt) {
 }
 
 TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule) {
-  const Subject subject = subject_of("g (float[16] x) => (float[16] y) { y = Neg(x) }");
-  const Target target = parse_target("extends = 'opset-21'\n[[refuses]]\nop = 'Neg'", "test");
+  const Subject subject = subject_of("g (float[16] x) => (float[16] y) { y = Abs(x) }");
+  const Target target = parse_target("extends = 'opset-21'\n[[refuses]]\nop = 'Abs'", "test");
   Fit fitted = fit(subject, target);
   Node& last = fitted.model.graph->nodes().back();
-  last.op = "Add";
+  last.op = "Sub";
   std::vector<std::string> notes;
   EXPECT_EQ(verify_against_file(subject, fitted.model).status, Verification::Status::different);
   const std::string guilty(fitted.legalization.rewrites.begin()->second.rules.front()->name);

@@ -146,7 +146,7 @@ Wire Builder::full(Type type, const Shape& shape, double value) {
 
 void Builder::afford_constant(Type type, int64_t elements) const {
   const int64_t bytes = byte_count(type, elements);
-  if (bytes > latitude_.constant_bytes) decline(fmt::format("would store a constant of {}", byte_size(bytes)));
+  if (bytes > latitude_.constant_bytes) decline(fmt::format("{} {}", too_large_a_constant, byte_size(bytes)));
 }
 
 void Builder::afford_nodes(int64_t count) const {

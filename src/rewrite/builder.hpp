@@ -17,6 +17,11 @@ struct Declined {
 inline void require(bool condition, std::string_view reason) {
   if (!condition) decline(reason);
 }
+/// Declines with no reason: the node is simply not of the form that the rule is for.
+inline void only_if(bool condition) { require(condition, ""); }
+
+/// How the reason begins where a constant is over the budget.
+inline constexpr std::string_view too_large_a_constant = "would store a constant of";
 
 /// All that a rewrite is told about where its result will run.
 struct Latitude {

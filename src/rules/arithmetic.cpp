@@ -52,7 +52,7 @@ Wires div_as_mul(const Node&, Builder& b) {
   const auto [x, y] = b.inputs<2>();
   if (y.is_constant()) return {x * reciprocal_of_constant(y)};
   require(is_float(x.type()), "needs floats");
-  require(!is_uniform(x) || x.number() != 1, "it is a reciprocal already");
+  only_if(!is_uniform(x) || x.number() != 1);
   require(!b.latitude().half_floats || y.range().low >= 1 / largest_half, "the reciprocal could overflow FP16");
   return {x * unary("Reciprocal", y)};
 }
@@ -74,7 +74,7 @@ Wire combine_in_pairs(std::string_view op, std::span<const Wire> operands) {
 Wires variadic_in_pairs(const Node& node, Builder& b) {
   Wires operands = b.all_inputs();
   if (node.is("Min") || node.is("Max")) {
-    require(operands.size() != 2, "it has two operands already");
+    only_if(operands.size() != 2);
     return {combine_in_pairs(node.op, operands)};
   }
   // Dividing first keeps the sum within the range of the operands.
@@ -119,6 +119,9 @@ Wires min_by_max(const Node& node, Builder& b) {
 
 Wires clip_as_min_max(const Node&, Builder& b) {
   auto [x, low, high] = b.inputs<3>();
+  // Compilers put Max and Min together again, and then object to crossed bounds. The upper one wins anyway.
+  if (low && high && is_uniform(low) && is_uniform(high) && low.number() >= high.number())
+    return {maximum(minimum(x, high), high)};
   if (low) x = maximum(x, low);
   return {high ? minimum(x, high) : x};
 }
@@ -136,7 +139,7 @@ Wires clip_with_plain_bounds(const Node&, Builder& b) {
   if (!low && !high) return {x};
   const Range bounds = clip_bounds(b, {});
   if (bounds.low == bounds.high) return {clip(x, -1, 1) * 0 + bounds.high};
-  require(!low || !high, "it has both bounds already");
+  only_if(!low || !high);
   // A bound that is left out means the largest finite number.
   const double largest = largest_finite(b, x.type());
   if (largest == largest_half) b.assume(Assumption::finite_values);

@@ -12,7 +12,7 @@ Wires with_operands(const Node& node, Builder& b, Change change) {
   const Wires before = b.all_inputs();
   Wires after;
   for (const Wire& operand : before) after.push_back(change(operand, after.size()));
-  require(after != before, "its operands have that form already");
+  only_if(after != before);
   return b.repeat(node, after);
 }
 
@@ -41,7 +41,7 @@ Wires scalar_as_vector(const Node& node, Builder& b) {
 Wires operands_swapped(const Node& node, Builder& b) {
   require(node.inputs().size() == 2, "needs two operands");
   const auto [x, y] = b.inputs<2>();
-  require(x.is_constant() || x.shape() != b.result().shape(), "its first operand is the larger one already");
+  only_if(x.is_constant() || x.shape() != b.result().shape());
   require(!y.is_constant() && y.shape() == b.result().shape(), "its second operand is no better placed first");
   return b.repeat(node, {y, x});
 }

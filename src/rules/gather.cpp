@@ -17,7 +17,7 @@ Wires gather_from_front(const Node& node, Builder& b) {
 
 Wires gather_by_vector(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
-  require(indices.rank() != 1, "its indices are a vector already");
+  only_if(indices.rank() != 1);
   return {reshape(gather(x, flatten(indices), node.attr<int64_t>("axis")), b.result().shape())};
 }
 
@@ -39,7 +39,7 @@ Wire from_rows(Wire rows, Wire x, int64_t axis) {
 Wires gather_as_rows(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
   const auto axis = node.attr<int64_t>("axis");
-  require(axis != 0 || x.rank() != 2, "it picks rows of a matrix already");
+  only_if(axis != 0 || x.rank() != 2);
   return {from_rows(gather(rows_along(x, axis), flatten(indices)), x, axis)};
 }
 
@@ -89,7 +89,7 @@ Wire cropped_to_indices(Wire x, Wire indices, int64_t axis) {
 Wires gather_elements_cropped(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
   const Wire cropped = cropped_to_indices(x, indices, node.attr<int64_t>("axis"));
-  require(cropped != x, "its data has the indices' sizes already");
+  only_if(cropped != x);
   return b.repeat(node, {cropped, indices});
 }
 

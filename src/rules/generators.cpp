@@ -53,7 +53,7 @@ Wires fill_as_expand(const Node& node, Builder& b) {
 
 Wires shape_part_by_slice(const Node& node, Builder& b) {
   const int64_t rank = b.input(0).rank(), start = node.attr<int64_t>("start"), count = b.result().dim(0);
-  require(start != 0 || node.attributes.has("end"), "it gives the whole shape already");
+  only_if(start != 0 || node.attributes.has("end"));
   const int64_t first = std::clamp<int64_t>(start < 0 ? start + rank : start, 0, rank);
   return {slice(b.op("Shape", {b.input(0)}), 0, first, first + count)};
 }
@@ -64,7 +64,7 @@ bool is_empty(const Value* value) { return value != nullptr && value->fact.shape
 
 // An empty result needs no computing; a sum over nothing is 0; and writing nothing changes nothing.
 Wires without_empty_tensors(const Node& node, Builder& b) {
-  require(!node.outputs().empty() && std::ranges::any_of(node.inputs(), is_empty), "none of its operands is empty");
+  only_if(!node.outputs().empty() && std::ranges::any_of(node.inputs(), is_empty));
   require(node.domain.empty() && node.subgraphs().empty(), "its effect is not known");
   if (std::ranges::all_of(node.outputs(), is_empty)) {
     Wires results;

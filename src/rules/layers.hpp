@@ -26,8 +26,6 @@ Wire split_heads(Wire x, int64_t heads);
 Wire merge_heads(Wire x);
 
 inline bool flag(const Node& node, std::string_view name) { return node.attr<int64_t>(name, 0) != 0; }
-/// Declines with no reason: the node is simply not of the form that the rule is for.
-inline void only_if(bool condition) { require(condition, ""); }
 inline void require_floats(Wire x) { require(is_float(x.type()), "needs floats"); }
 
 /// What masks a score on an FP16 device. It leaves room for the score itself, and for the shift inside Softmax.

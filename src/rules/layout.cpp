@@ -11,10 +11,16 @@ using enum Exactness;
 Wires as_plain_reshape(const Node& node, Builder& b) {
   const Shape& shape = b.result().shape();
   if (node.is("Reshape") && node.attr<int64_t>("allowzero") == 0) {
-    require(shape.is_static() && (!b.input(1).is_constant() || b.input(1).ints() != shape.dims()),
-            "it lists its sizes already");
+    only_if(shape.is_static() && (!b.input(1).is_constant() || b.input(1).ints() != shape.dims()));
   }
   return {reshape(b.input(0), shape)};
+}
+
+// Reshape(x[1,1], [])  ->  Squeeze(x, [0,1]), which needs no empty operand.
+Wires reshape_as_squeeze(const Node&, Builder& b) {
+  const Wire x = b.input(0);
+  only_if(b.result().rank() == 0 && x.rank() > 0);
+  return {b.op("Squeeze", {x, b.ints(sequence(0, x.rank()))})};
 }
 
 Wires identity_as_arithmetic(const Node&, Builder& b) {
@@ -51,7 +57,7 @@ Wires transpose_in_steps(const Node& node, Builder& b) {
       swap.push_back(view.rank());
       view.push_back(count(rest, order.end()));
     }
-    require(view != original || swap != node.attr<Dims>("perm"), "it is one such step already");
+    only_if(view != original || swap != node.attr<Dims>("perm"));
     x = transpose(reshape(x, view), swap);
     std::rotate(done, run, rest);
   }
@@ -103,8 +109,7 @@ Wires expand_as_mul(const Node&, Builder& b) {
 
 Wires expand_with_full_shape(const Node&, Builder& b) {
   const auto [x, sizes] = b.inputs<2>();
-  require(x.rank() != b.result().rank() || !sizes.is_constant() || sizes.ints() != b.result().dims(),
-          "it is plain already");
+  only_if(x.rank() != b.result().rank() || !sizes.is_constant() || sizes.ints() != b.result().dims());
   return {expand(with_rank(x, b.result().rank()), b.result().dims())};
 }
 
@@ -148,6 +153,7 @@ Rules layout_rules() {
        exact,
        "Reshape with its sizes listed",
        as_plain_reshape},
+      {"reshape-as-squeeze", {"Reshape"}, exact, "Squeeze", reshape_as_squeeze},
       {"identity-as-arithmetic", {"Identity"}, exact, "Mul by 1", identity_as_arithmetic},
       {"identity-as-reshape", {"Identity"}, exact, "Reshape to the same shape", identity_as_reshape},
       {"transpose-in-steps", {"Transpose"}, exact, "swaps of two axes, at rank 4 or less", transpose_in_steps},

@@ -62,6 +62,7 @@ TEST(Reshapes, BecomeOnePlainReshape) {
   expect_rules("as-plain-reshape", model("2,3", "Unsqueeze(x, a)", {{-1, 0}}));
   expect_rules("as-plain-reshape", model("2,3,4", "Flatten <axis = 2> (x)"));
   expect_rules("as-plain-reshape", model("2,3,4", "Reshape(x, a)", {{0, -1}}));
+  expect_rules("reshape-as-squeeze", model("1,1", "Reshape(x, a)", {{}}));
   expect_rules("identity-as-arithmetic identity-as-reshape", model("2,3", "Identity(x)"));
 }
 

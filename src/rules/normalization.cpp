@@ -120,7 +120,9 @@ Wires instance_norm_as_arithmetic(const Node& node, Builder& b) {
 Wires instance_norm_as_layer_norm(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
   const Shape rows{x.size(0), x.size(1), x.shape().part(2, x.rank()).count()};
-  const Wire values = standardized_as_layer(x, rows, epsilon_of(node));
+  // A LayerNormalization may take the variance as E[x^2] - E[x]^2, which needs a mean near 0.
+  const Wire lines = reshape(x, rows), shifted = lines - slice(lines, 2, 0, 1);
+  const Wire values = reshape(standardized_as_layer(shifted, rows, epsilon_of(node)), x.shape());
   return {plus(times(values, per_channel(scale, x)), per_channel(bias, x))};
 }
 

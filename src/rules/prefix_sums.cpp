@@ -35,7 +35,7 @@ Wire shifted(Wire x, int64_t axis, int64_t distance, bool to_front, double fille
 Wires scan_made_plain(const Node& node, Builder& b) {
   const int64_t axis = axis_of(b);
   const bool is_reversed = is_set(node, "reverse");
-  require(is_reversed || is_set(node, "exclusive"), "it is inclusive and from the front already");
+  only_if(is_reversed || is_set(node, "exclusive"));
   Wire x = is_reversed ? reverse(b.input(0), axis) : b.input(0);
   if (is_set(node, "exclusive")) x = shifted(x, axis, 1, false, neutral_of(node));
   const Wire scanned = b.op(node.op, {x, b.scalar(Type::i64, axis)});
@@ -88,7 +88,7 @@ Wires cumsum_in_blocks(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(b), size = x.dim(axis);
   constexpr int64_t block = 64;
-  require(size > 4 * block, "its axis is short already");
+  only_if(size > 4 * block);
   const int64_t blocks = ceil_div(size, block);
   const Wire padded = pad_axis(x, axis, 0, blocks * block - size);
   const Expr outer = x.shape().part(0, axis).count(), inner = x.shape().part(axis + 1, x.rank()).count();
@@ -106,7 +106,7 @@ Wires cumsum_in_blocks(const Node& node, Builder& b) {
 Wires cumsum_on_last_axis(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const int64_t axis = axis_of(b);
-  require(x.rank() != 2 || axis != 1, "it runs along the rows of a matrix already");
+  only_if(x.rank() != 2 || axis != 1);
   const Wire moved = move_axis(x, axis, -1);
   const Wire rows = reshape(moved, Shape{x.shape().with(axis, 1).count(), x.size(axis)});
   return {move_axis(reshape(b.repeat(node, {rows, b.scalar(Type::i64, 1)})[0], moved.shape()), -1, axis)};

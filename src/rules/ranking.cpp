@@ -14,7 +14,7 @@ bool takes_last(const Node& node) { return node.attr<int64_t>("select_last_index
 Wires arg_min_by_max(const Node& node, Builder& b) { return {b.op("ArgMax", {mirrored(b.input(0))}, node.attributes)}; }
 
 Wires last_index_by_reversing(const Node& node, Builder& b) {
-  require(takes_last(node), "it takes the first index already");
+  only_if(takes_last(node));
   const auto axis = node.attr<int64_t>("axis");
   const Wire from_end =
       b.op(node.op, {reverse(b.input(0), axis)}, node.attributes.with({{"select_last_index", int64_t{0}}}));
@@ -24,7 +24,7 @@ Wires last_index_by_reversing(const Node& node, Builder& b) {
 Wires arg_extreme_of_rows(const Node& node, Builder& b) {
   const Wire x = b.input(0);
   const auto axis = node.attr<int64_t>("axis");
-  require(x.rank() != 2 || axis != 1 || node.attr<int64_t>("keepdims") == 0, "it has that form already");
+  only_if(x.rank() != 2 || axis != 1 || node.attr<int64_t>("keepdims") == 0);
   const Wire rows = reshape(move_axis(x, axis, -1), Shape{x.shape().with(axis, 1).count(), x.size(axis)});
   return {reshape(b.op(node.op, {rows}, node.attributes.with({{"axis", int64_t{1}}, {"keepdims", int64_t{1}}})),
                   b.result().shape())};
@@ -71,14 +71,14 @@ Wires top_k(Wire x, Wire count, int64_t axis) {
 
 Wires top_k_largest_sorted(const Node& node, Builder& b) {
   const bool is_largest = node.attr<int64_t>("largest") != 0;
-  require(!is_largest || node.attr<int64_t>("sorted") == 0, "it takes the largest, sorted, already");
+  only_if(!is_largest || node.attr<int64_t>("sorted") == 0);
   const Wires top = top_k(is_largest ? b.input(0) : mirrored(b.input(0)), b.input(1), node.attr<int64_t>("axis"));
   return {is_largest ? top[0] : mirrored(top[0]), top[1]};
 }
 
 Wires top_k_of_rows(const Node& node, Builder& b) {
   const auto [x, axis, count, is_largest] = selection_of(node, b);
-  require(x.rank() != 2 || axis != 1, "it runs along the rows of a matrix already");
+  only_if(x.rank() != 2 || axis != 1);
   const Wire moved = move_axis(x, axis, -1),
              rows = reshape(moved, Shape{x.shape().with(axis, 1).count(), x.size(axis)});
   Wires top = b.op_with_outputs(2, "TopK", {rows, b.input(1)}, node.attributes.with({{"axis", int64_t{1}}}));
@@ -98,7 +98,7 @@ double below_all(Wire x) {
 // For a target that limits K: takes half, strikes those out, and takes the rest.
 Wires top_k_in_two(const Node& node, Builder& b) {
   const auto [x, axis, count, is_largest] = largest_of(node, b);
-  require(count > 256, "its K is small already");
+  only_if(count > 256);
   const Wires first = top_k(x, b.ints({count / 2}), axis);
   const Wire struck = b.full(x.type(), first[0].shape(), below_all(x));
   const Wires rest =

@@ -97,7 +97,7 @@ Wires reduction_with_plain_axes(const Node& node, Builder& b) {
   if (axes.empty() && is_separable(node)) return {b.input(0)};
   require(!axes.empty(), "it reduces no axis");
   const bool is_plain = b.input(1) && b.input(1).ints() == axes && node.attr<int64_t>("noop_with_empty_axes") == 0;
-  require(!is_plain || node.attr<int64_t>("keepdims") == 0, "it lists its axes and keeps them already");
+  only_if(!is_plain || node.attr<int64_t>("keepdims") == 0);
   return as_result(reduce(node.op, b.input(0), axes, true));
 }
 
@@ -133,7 +133,7 @@ Wire as_matrix(const Node& node, Wire x, int64_t axis) {
 
 template <int64_t Axis>
 Wires reduction_of_matrix(const Node& node, Builder& b) {
-  require(b.input(0).rank() != 2 || axes_of(node) != Dims{Axis}, "it has that form already");
+  only_if(b.input(0).rank() != 2 || axes_of(node) != Dims{Axis});
   return as_result(reduce(node.op, as_matrix(node, b.input(0), Axis), {Axis}, true));
 }
 

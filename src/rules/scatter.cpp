@@ -25,8 +25,7 @@ Attributes reduction_of(const Node& node) { return {{"reduction", node.attr<std:
 
 Wires scatter_nd_on_rows(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
-  require(x.rank() != 2 || indices.rank() != 2 || indices.dim(1) != 1 || indices.range().low < 0,
-          "it writes rows of a matrix already");
+  only_if(x.rank() != 2 || indices.rank() != 2 || indices.dim(1) != 1 || indices.range().low < 0);
   const auto [matrix, positions, updates] = row_writes(b);
   return {reshape(b.repeat(node, {matrix, unsqueeze(positions, {1}), updates})[0], x.shape())};
 }
@@ -50,7 +49,7 @@ Wires scatter_nd_by_owner_map(const Node& node, Builder& b) {
   require(combining_op(node).empty(), "it has a reduction");
   const auto [matrix, positions, updates] = row_writes(b);
   const int64_t rows = matrix.dim(0), count = updates.dim(0);
-  require(matrix.size(1) != 1 || matrix.type() != Type::i32, "it writes single int32 numbers already");
+  only_if(matrix.size(1) != 1 || matrix.type() != Type::i32);
   const std::optional<double> fill = fill_of(b.input(0));
   const Wire kept = fill ? b.full(matrix.type(), Shape{1, matrix.size(1)}, *fill) : matrix;
   const Wire unwritten = fill ? b.full(Type::i32, Shape{rows}, 0) : b.iota(Type::i32, rows);

@@ -45,8 +45,7 @@ Wires slice_axis_by_axis(const Node& node, Builder& b) {
   const auto same = [](const Value* a, const Value* other) {
     return a == other || (a && other && a->is_constant() && a->fact.constant == other->fact.constant);
   };
-  require(strides.empty() || made == nullptr || !std::ranges::equal(made->inputs(), node.inputs(), same),
-          "it is plain already");
+  only_if(strides.empty() || made == nullptr || !std::ranges::equal(made->inputs(), node.inputs(), same));
   return {x};
 }
 
@@ -87,7 +86,7 @@ Wires split_as_slices(const Node& node, Builder& b) {
 }
 
 Wires split_with_sizes(const Node& node, Builder& b) {
-  require(!b.input(1), "it lists its sizes already");
+  only_if(!b.input(1));
   const auto axis = node.attr<int64_t>("axis");
   Dims sizes;
   for (size_t i = 0; i < node.outputs().size(); ++i) sizes.push_back(b.result(i).dim(axis));
@@ -100,7 +99,7 @@ Wires concat_of_fewer(const Node& node, Builder& b) {
   const size_t empty = std::erase_if(parts, [&](Wire part) { return part.size(axis) == 0; });
   require(!parts.empty(), "its result is empty");
   if (empty > 0 || parts.size() == 1) return {concat(parts, axis)};
-  require(parts.size() > 2, "it has two parts already");
+  only_if(parts.size() > 2);
   const auto middle = parts.begin() + std::ssize(parts) / 2;
   return {concat({concat(Wires(parts.begin(), middle), axis), concat(Wires(middle, parts.end()), axis)}, axis)};
 }
@@ -146,7 +145,7 @@ Wires pad_made_plain(const Node& node, Builder& b) {
   if (pads == Dims(pads.size(), 0)) return {x};
   const bool is_constant = node.attr<std::string>("mode") == "constant";
   const Wire value = !is_constant ? Wire() : b.input(2) ? reshape(b.input(2), Shape{}) : b.scalar(x.type(), 0);
-  require(x != b.input(0) || b.input(3) || value != b.input(2), "it is plain already");
+  only_if(x != b.input(0) || b.input(3) || value != b.input(2));
   return b.repeat(node, {x, b.ints(pads), value});
 }
 

@@ -58,6 +58,8 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"static", [](const Value& v, Match&) { return v.fact.is_static(); }},
       {"initializer", [](const Value& v, Match&) { return v.is_stored(); }},
       {"graph_input", [](const Value& v, Match&) { return v.is_input() && !(v.graph() && v.graph()->parent()); }},
+      {"only_input",
+       [](const Value& v, Match&) { return v.is_input() && v.graph() && v.graph()->inputs().size() == 1; }},
       {"feeds_shape", feeds_shape},
       {"data_dependent", [](const Value& v, Match&) { return has_data_dependent_size(v); }},
       {"elements", [](const Value& v, Match&) { return v.fact.shape ? one(v.fact.shape->count()) : Seen(); }},

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
@@ -48,6 +49,19 @@ std::optional<std::string> extra_member(const NamedTensors& expected, const Name
     if (!expected.contains(name) && std::ranges::any_of(original.outputs, owns)) return name;
   }
   return std::nullopt;
+}
+
+/// `actual`, with NaN wherever `expected` has one.
+NamedTensors with_nans_of(const NamedTensors& expected, NamedTensors actual) {
+  for (auto& [name, tensor] : actual) {
+    const auto wanted = expected.find(name);
+    if (wanted == expected.end() || !has_nan(wanted->second) || wanted->second.count() != tensor.count()) continue;
+    std::vector<double> values = tensor.doubles();
+    std::ranges::transform(wanted->second.doubles(), values, values.begin(),
+                           [](double theirs, double ours) { return std::isnan(theirs) ? theirs : ours; });
+    tensor = Tensor::from_doubles(wanted->second.type(), tensor.dims(), values);
+  }
+  return actual;
 }
 
 double noise_of_rounding(const NamedTensors& inputs) {
@@ -131,7 +145,9 @@ Trial ModelPair::outputs_on(const NamedTensors& inputs, NamedTensors& expected) 
           fmt::format("output '{}' {}", result.name, result.difference),
           result.name,
           {},
-          result.largest_error};
+          result.largest_error,
+          true,
+          compare(expected, with_nans_of(expected, *actual), slack_).agrees()};
 }
 
 bool ModelPair::is_unstable(const Trial& trial, const NamedTensors& inputs, const NamedTensors& expected,

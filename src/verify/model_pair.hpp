@@ -31,6 +31,8 @@ struct Trial {
   double largest_error = 0;
   /// They agreed on results that are NaN or infinite, which shows less.
   bool finite = true;
+  /// They differ only in elements for which the original gives NaN.
+  bool is_undefined = false;
 };
 
 class ModelPair {

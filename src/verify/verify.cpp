@@ -169,7 +169,11 @@ class Verifier {
       ++draws;
     }
     // Infinity for even the mildest input is the model's real answer, as with masked logits.
-    if (not_finite && not_finite->outcome == Outcome::not_finite) not_finite->outcome = Outcome::differed;
+    // NaN is no answer, if other inputs give one: a mask that hides every key, say.
+    const bool is_excused = not_finite && not_finite->is_undefined && agreed_finite_ > 0;
+    if (is_excused) ++set_aside_["they differ only where the original gives NaN"];
+    if (not_finite && not_finite->outcome == Outcome::not_finite && !is_excused)
+      not_finite->outcome = Outcome::differed;
     if (not_finite) record(*not_finite, true, label);
     return accepted;
   }
@@ -177,6 +181,7 @@ class Verifier {
   void record(const Trial& trial, bool is_ordinary, const std::string& label) {
     if (trial.outcome == Outcome::agreed) {
       ++agreed_;
+      agreed_finite_ += trial.finite ? 1 : 0;
       agreed_ordinary_ += is_ordinary ? 1 : 0;
       largest_error_ = std::max(largest_error_, trial.largest_error);
     } else if (trial.outcome == Outcome::differed) {
@@ -228,7 +233,7 @@ class Verifier {
   int least_caution_ = 0;
   uint64_t drawn_ = 0;
   double work_spent_ = 0, largest_error_ = 0;
-  int agreed_ = 0, agreed_ordinary_ = 0;
+  int agreed_ = 0, agreed_finite_ = 0, agreed_ordinary_ = 0;
   std::vector<Trial> ordinary_ties_;
   std::optional<Trial> failure_;
   std::map<std::string, int> set_aside_;

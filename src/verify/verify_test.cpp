@@ -168,5 +168,12 @@ TEST(Verify, EmulatesHalfPrecision) {
   EXPECT_EQ(result.first_tensor, "square");
 }
 
+TEST(Verify, SetsAsideOnlyTheElementsThatTheOriginalLeavesUndefined) {
+  constexpr auto head = "(float[4,6] x, bool[4,6] m) => (float[4,6] y) <float z = {0}, float low = {-1e30}>";
+  constexpr auto original = "inf = Log(z) s = Where(m, x, inf) y = Softmax(s)";
+  EXPECT_TRUE(is(Status::equal, verified(head, original, "s = Where(m, x, low) y = Softmax(s)", {})));
+  EXPECT_TRUE(is(Status::different, verified(head, original, "s = Where(m, x, z) y = Softmax(s)", {})));
+}
+
 }  // namespace
 }  // namespace onnxfit
