@@ -41,7 +41,8 @@ detector (float[1,3,32,32] image) => (float[kept,4] boxes, float[kept] scores) <
     ["/Greater"] keep = Greater (all_scores, threshold)
     ["/NonZero"] found = NonZero (keep)
     ["/Transpose_1"] positions = Transpose <perm = [1, 0]> (found)
-    ["/GatherND"] boxes = GatherND (all_boxes, positions)
+    ["/GatherND"] offsets = GatherND (all_boxes, positions)
+    ["/Tanh"] boxes = Tanh (offsets)
     ["/GatherND_1"] scores = GatherND (all_scores, positions)
 }"""
 
@@ -76,7 +77,7 @@ MODELS = {
 SOURCE_LINES = {
     "/decoder/ScatterND": (61, "steps[t] = logits[t]"),
     "/norm/LayerNormalization": (55, "x = self.norm(x)"),
-    "/NonZero": (34, "return boxes[keep], scores[keep]"),
+    "/NonZero": (34, "return boxes[keep].tanh(), scores[keep]"),
     "/crop/ScatterND": (18, "ends[1] = self.channels"),
 }
 

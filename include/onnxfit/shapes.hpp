@@ -23,8 +23,8 @@ struct SizeLimit {
   /// "weight": a stored table or layer has that size. "baked": a shape constant has. "structure": the node itself.
   std::string kind;
   std::string op, node;
-  /// Empty unless `kind` is "weight".
-  std::string weight;
+  /// Its name, and its type as in "float[80]". Empty unless `kind` is "weight".
+  std::string weight, weight_type;
   /// What goes wrong at the size in question: "gets 96 channels where it needs 80".
   std::string problem;
   SourceLine source;

@@ -186,6 +186,7 @@ class SizeLimit:
     op: str
     node: str
     weight: str
+    weight_type: str
     problem: str
     source: SourceLine
 

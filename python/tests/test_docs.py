@@ -15,6 +15,8 @@ from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(console|sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+#: What differs from one machine to the next.
+MEASURED = re.compile(r"largest error \S+|in [\d.]+ s\b")
 
 
 def printed_by(command):
@@ -26,7 +28,7 @@ def printed_by(command):
 def expect(page, text, request):
     if request.config.getoption("--update-docs"):
         page.write_text(text)
-    assert page.read_text() == text, "run ./dev test --update-docs"
+    assert MEASURED.sub("", page.read_text()) == MEASURED.sub("", text), "run ./dev test --update-docs"
 
 
 @pytest.mark.parametrize("name", ["commands", "codes", "rules", "targets"])

@@ -43,7 +43,11 @@ def test_json_follows_the_schema(kind, command):
 
 def test_every_diagnostic_code_in_the_source_is_explained():
     sources = [path.read_text() for path in (ROOT / "src").rglob("*.cpp") if not path.name.endswith("_test.cpp")]
-    codes = set(re.findall(r'(?:code = |Warning\{|push_back\(\s*\{)"([a-z0-9]+(?:-[a-z]+)+)",', "".join(sources)))
+    codes = set(
+        re.findall(
+            r'(?:code = |Warning\{|(?:warnings|list)\.push_back\(\s*\{)"([a-z0-9]+(?:-[a-z]+)+)",', "".join(sources)
+        )
+    )
     assert {"fp16-norm", "baked-size", "rows-overflowed"} <= codes
     assert {code for code in codes if report("explain", code)["kind"] != "code"} == set()
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/traits.hpp"
+#include "rewrite/adapters.hpp"
 #include "rules/layers.hpp"
 #include "rules/patterns.hpp"
 
@@ -29,6 +30,20 @@ Wires rescale_norm(const Node& node, Builder& b) {
   require(count.is_number() && count != 0, "needs static shapes");
   const auto terms = static_cast<double>(count.number());
   return {reshape(root_mean_square(x, root->axes, root->epsilon / terms) * std::sqrt(terms), b.result().shape())};
+}
+
+// ReduceSum(x) / n  ->  ReduceMean(x), as JAX and Flax write a mean. The sum is n times as far from fitting.
+Wires sum_as_mean(const Node& node, Builder& b) {
+  const Node* sum = behind_adapters(node.input(node.is("Mul") && node.input(0)->is_constant() ? 1 : 0))->producer();
+  const auto number = scalar_of(node.input(node.is("Mul") && node.input(0)->is_constant() ? 0 : 1));
+  if (sum == nullptr || !sum->is("ReduceSum") || !number || !is_float(sum->output()->fact.type)) return {};
+  const Wire x = b.wire(sum->input(0));
+  const Dims axes = reduced_axes(*sum).value_or(Dims());
+  const Expr count = count_along(x, axes);
+  if (!count.is_number() || count.number() < 2 || sum->output()->fact.range().magnitude() <= largest_half) return {};
+  const double weight = (node.is("Mul") ? *number : 1 / *number) * static_cast<double>(count.number());
+  if (std::abs(weight - 1) > 1e-6) return {};
+  return {reshape(reduce("ReduceMean", x, axes, true), b.result().shape())};
 }
 
 bool is_fill(double value) { return std::isfinite(value) && value <= absorbing; }
@@ -113,10 +128,18 @@ const Rule& mask_guard() {
   return rule;
 }
 
+bool may_round_anew(const Model& model, const Latitude& latitude) {
+  return latitude.allow_approximate || std::ranges::none_of(model.graph->all_nodes(), [](const Node* node) {
+           return (node->is("QuantizeLinear") || node->is("DynamicQuantizeLinear")) && !node->input(0)->is_constant();
+         });
+}
+
 HalfGuards guard_against_overflow(Model& model, const Latitude& latitude) {
+  static const Rule sum_guard{"sum-as-mean", {"Mul", "Div"}, Exactness::rounding, "ReduceMean", sum_as_mean};
+  const bool may_round = may_round_anew(model, latitude);
   HalfGuards guards;
   for (Node* node : model.graph->all_nodes()) {
-    if (apply(norm_guard(), *node, latitude)) ++guards.norms;
+    if (may_round && (apply(norm_guard(), *node, latitude) || apply(sum_guard, *node, latitude))) ++guards.norms;
     if (apply(mask_guard(), *node, latitude)) ++guards.masks;
   }
   model.graph->sweep();

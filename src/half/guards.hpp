@@ -17,7 +17,11 @@ struct HalfGuards {
   bool any() const { return norms + masks > 0; }
 };
 
-/// Applies both wherever they apply. The model needs tidying afterwards.
+/// A quantizer turns a change in the last bit into a whole step, so before one a rescaled norm is an approximation.
+bool may_round_anew(const Model& model, const Latitude& latitude);
+
+/// Applies both wherever they apply, and makes a mean of a sum that is divided by its count. The model needs tidying
+/// afterwards.
 HalfGuards guard_against_overflow(Model& model, const Latitude& latitude);
 
 }  // namespace onnxfit

@@ -119,5 +119,22 @@ TEST(HalfHazards, FromSamples) {
   EXPECT_EQ(codes_of(layer_norm, {loud_rows()}), Codes{"fp16-norm"});
 }
 
+TEST(Guards, ASumThatIsDividedByItsCountBecomesAMean) {
+  const std::string text = on_rows("n = Constant <value_float = 600.0> ()  s = ReduceSum(x, last)  y = Div(s, n)");
+  Model model = model_of(text);
+  EXPECT_TRUE(guard_against_overflow(model, half).any());
+  EXPECT_EQ(count_ops(model, "ReduceSum"), 0);
+  EXPECT_TRUE(computes_the_same(text, model));
+  Model halved = model_of(on_rows("s = ReduceSum(x, last)  y = Div(s, two)"));
+  EXPECT_FALSE(guard_against_overflow(halved, half).any());
+}
+
+TEST(Guards, ANormBeforeAQuantizerIsRescaledOnlyIfApproximationsAreAllowed) {
+  Model model = model_of(on_rows(R"(q = Mul(x, x)  m = ReduceMean(q, last)  r = Sqrt(m)  n = Div(x, r)
+      bytes, scale, zero = DynamicQuantizeLinear(n)  y = DequantizeLinear(bytes, scale, zero))"));
+  EXPECT_FALSE(guard_against_overflow(model, half).any());
+  EXPECT_TRUE(guard_against_overflow(model, {.half_floats = true, .allow_approximate = true}).any());
+}
+
 }  // namespace
 }  // namespace onnxfit::test

@@ -44,7 +44,7 @@ bool reads_whole_numbers(const Node& node) {
 
 class Survey {
  public:
-  Survey(const Model& model, const std::vector<NamedTensors>& samples) {
+  Survey(const Model& model, const std::vector<NamedTensors>& samples) : is_quantized_(!may_round_anew(model, {})) {
     try {
       if (!samples.empty()) observed_ = observed_ranges(model, samples);
     } catch (const ReferenceError& error) {
@@ -67,7 +67,8 @@ class Survey {
                                       ? fmt::format("reaches {:.3g} on the samples", norms_.magnitude)
                                       : "overflows FP16 once a value passes 255";
       list.push_back(
-          {"fp16-norm", fmt::format("the square in a norm {} ({}); fix rescales it", outcome, norms_.where("norm"))});
+          {"fp16-norm", fmt::format("the square in a norm {} ({}); fix rescales it{}", outcome, norms_.where("norm"),
+                                    is_quantized_ ? " under --allow-approximate, as the model is quantized" : "")});
     }
     if (masks_.count > 0) {
       list.push_back(
@@ -126,6 +127,7 @@ class Survey {
     if (!value->is_constant() && magnitude > 2048 && magnitude < fill_magnitude) indices_.add(node, magnitude);
   }
 
+  bool is_quantized_;
   std::map<const Value*, Range> observed_;
   std::set<const Node*> mended_;
   std::string failure_;

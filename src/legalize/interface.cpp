@@ -79,6 +79,8 @@ class InterfaceAdapter {
     if (!is_adaptable(output->fact)) return false;
     const Fact old = output->fact;
     std::vector<Fact> forms = forms_behind_refused_adapters(*output);
+    if (old.type == Type::boolean && ends_in_refused_adapter(*output))
+      forms.push_back({.type = Type::f32, .shape = old.shape, .bounds = old.range()});
     if (!target_.output_violations(*output).empty()) forms.append_range(forms_of(old, latitude_));
 
     const auto sizes = sizes_of(model_.outputs[position].name);
@@ -133,6 +135,10 @@ class InterfaceAdapter {
       if (is_refused && !same_form(as_port(user->output()->fact, port), port))
         forms.push_back(as_port(user->output()->fact, port));
     }
+  }
+
+  bool ends_in_refused_adapter(const Value& output) const {
+    return output.producer() != nullptr && adapts(*output.producer()) && is_refused_(*output.producer());
   }
 
   std::vector<Fact> forms_behind_refused_adapters(const Value& output) const {

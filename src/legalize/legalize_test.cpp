@@ -111,5 +111,13 @@ TEST(Legalize, TiesAnOutputThatLoweringHasMadeConstant) {
   EXPECT_FALSE(model.graph->outputs()[1]->is_constant());
 }
 
+TEST(Legalize, ABoolOutputThatNoReshapeMayWriteBecomesAFloat) {
+  const auto [model, result] = legalized(
+      "g (float[6] x) => (bool[2,3] y) <float z = {0}, int64[2] s = {2,3}> { b = Less(x, z) y = Reshape(b, s) }",
+      "[[refuses]]\nexcept = ['Less']\nwhen.output0 = { type = 'bool', graph_output = true }");
+  EXPECT_TRUE(result.blockers.empty());
+  EXPECT_EQ(model.graph->outputs()[0]->fact.type, Type::f32);
+}
+
 }  // namespace
 }  // namespace onnxfit::test

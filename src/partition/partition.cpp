@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "half/class_offsets.hpp"
 #include "legalize/cost.hpp"
 #include "legalize/interface.hpp"
 #include "partition/cutter.hpp"
@@ -81,15 +82,24 @@ class Partitioner {
     give_outputs_their_own_nodes(*whole_.graph);
     // Padding makes many nodes of one, and each of them is placed by itself.
     for (Node* node : whole_.graph->all_nodes()) {
-      if (const auto found = chosen.find(node->origin.get()); found != chosen.end())
+      if (const auto found = chosen.find(node->origin.get()); found != chosen.end()) {
         host_.emplace(outermost(node), found->second);
+        chosen_left_.insert(found->first);
+      }
       node->origin = std::make_shared<Origin>(node->origin ? *node->origin : Origin());
       by_origin_[node->origin.get()] = outermost(node);
+    }
+    if (target.half_floats) {
+      for (const Node* node : far_moved_boxes(*whole_.graph) | std::views::join)
+        host_.emplace(node, "it has boxes that are moved apart by class, past what FP16 holds to a pixel");
     }
     total_work_ = work_of(*subject.tidied().graph);
   }
 
   bool has_padded() const { return std::ranges::any_of(padding_.sources, &DynamicSource::padded); }
+
+  /// How many of the nodes that the user wants on the host are still there. Padding can dissolve them.
+  size_t chosen_left() const { return chosen_left_.size(); }
 
   std::optional<Partition> run() {
     for (int pass = 0; pass < most_passes; ++pass) {
@@ -207,6 +217,7 @@ class Partitioner {
   PaddingReport padding_;
   HostNodes host_;
   std::unordered_map<const Origin*, const Node*> by_origin_;
+  std::unordered_set<const Origin*> chosen_left_;
   double total_work_ = 0;
 };
 
@@ -234,10 +245,12 @@ std::optional<Partition> partition(const Subject& subject, const Target& target,
     best->stages.push_back({whole.model.clone(), true, whole.work});
     if (whole.work <= (1 + dear_rewrite) * total_work) return best;
   }
-  consider(Partitioner(subject, target, Padding::none, chosen).run());
+  Partitioner plain(subject, target, Padding::none, chosen);
+  consider(plain.run());
   const bool is_mostly_on_target = best && price_of(*best, total_work) < 2 * total_work;
   if (!is_mostly_on_target) {
-    if (Partitioner padded(subject, target, Padding::everywhere, chosen); padded.has_padded()) consider(padded.run());
+    Partitioner padded(subject, target, Padding::everywhere, chosen);
+    if (padded.has_padded() && padded.chosen_left() >= plain.chosen_left()) consider(padded.run());
   }
   return best;
 }

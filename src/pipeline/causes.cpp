@@ -169,8 +169,8 @@ class CauseFinder {
           fmt::format("the target takes it once its neighbours are rewritten and it is spelled anew, at opset {}",
                       fit_.model.opset);
     }
-    cause.exactness =
-        name_of(exactness == Exactness::conditional && !assumptions.empty() ? Exactness::rounding : exactness);
+    // A condition is named if it had to be assumed; otherwise value ranges have settled it.
+    cause.exactness = name_of(exactness == Exactness::conditional ? Exactness::rounding : exactness);
     if (!assumptions.empty()) {
       cause.exactness += fmt::format(
           ", if {}", fmt::join(assumptions | std::views::transform([](Assumption a) { return text_of(a); }), " and "));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "half/class_offsets.hpp"
 #include "half/guards.hpp"
 #include "legalize/cost.hpp"
 #include "onnx_io/onnx_io.hpp"
@@ -100,12 +101,35 @@ class Fitter {
     if (is_dynamic || assumes_int32) tidy(model, tidying_);
     if (target_.half_floats && guard_against_overflow(model, tidying_.latitude).any()) tidy(model, tidying_);
 
+    const std::vector<const Origin*> too_far = origins_of_far_moved_boxes(model);
+
     fit.legalization = legalize(model, target_, {tidying_, options_.banned_rules, fit.padding.padded_outputs});
+    for (const Origin* origin : too_far) block(fit, origin);
     fit.legalization.assumptions.insert_range(fit.padding.assumptions);
     if (assumes_int32) fit.legalization.assumptions.insert(Assumption::inputs_fit_int32);
     stamp(fit);
     fit.work = work_of(*model.graph);
     return fit;
+  }
+
+  std::vector<const Origin*> origins_of_far_moved_boxes(const Model& model) const {
+    if (!target_.half_floats || allowed_.allow_approximate) return {};
+    std::vector<const Origin*> origins;
+    for (const auto& path : far_moved_boxes(*model.graph)) origins.push_back(path.back()->origin.get());
+    return origins;
+  }
+
+  /// No rule is asked, since each would only hide the sums from this test.
+  static void block(Fit& fit, const Origin* suppression) {
+    const auto nodes = fit.model.graph->all_nodes();
+    const auto first = std::ranges::find(nodes, suppression, [](const Node* node) { return node->origin.get(); });
+    const Violation violation{
+        .code = "wrong-result",
+        .id = "fp16-class-offsets",
+        .why = "NonMaxSuppression: its boxes are moved apart by class, past what FP16 holds to a pixel",
+        .effect = Effect::wrong,
+        .evidence = Evidence::source};
+    fit.legalization.blockers.push_back({violation, first != nodes.end() ? *first : nullptr});
   }
 
   /// Describes the file that saving will write, and asks the target about that too.

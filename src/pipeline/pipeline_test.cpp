@@ -88,5 +88,18 @@ TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule
   EXPECT_TRUE(notes[0].contains(guilty));
 }
 
+TEST_F(Pipeline, BoxesThatAreMovedApartByClassAreNotFittedInHalfPrecision) {
+  const auto text = R"(g (float[1,8,4] boxes, float[1,1,8] scores, int64[1,8,1] classes) => (int64[?,3] kept)
+      <float gap = {641}, int64[1] most = {3}, float[1] overlap = {0.5}> {
+    labels = Cast <to = 1> (classes)  offsets = Mul(labels, gap)  moved = Add(boxes, offsets)
+    kept = NonMaxSuppression(moved, scores, most, overlap) })";
+  const Target target =
+      parse_target("extends = 'opset-21'\n[model]\nfp16 = true\ndata_dependent_shapes = false", "test");
+  const Fit many_classes = fit(subject_of(text, {.ranges = {"classes:0..79"}}), target);
+  ASSERT_EQ(many_classes.legalization.blockers.size(), 1);
+  EXPECT_EQ(many_classes.legalization.blockers[0].violation.id, "fp16-class-offsets");
+  EXPECT_TRUE(fit(subject_of(text, {.ranges = {"classes:0..2"}}), target).is_whole());
+}
+
 }  // namespace
 }  // namespace onnxfit::test

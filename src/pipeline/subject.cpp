@@ -71,6 +71,7 @@ Subject::Subject(const Path& path, ModelOptions options, bool verify)
   if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
   DeclaredShapes declared = declared_shapes(original_);
   verify_options_ = bind_options(original_, options_);
+  verify_options_.allow_quantizer_steps = options_.allow_approximate;
   std::erase_if(declared, [&](const auto& input) { return verify_options_.pinned.contains(input.first); });
   try {
     if (!needs_resizing(original_, declared)) return;

@@ -10,6 +10,7 @@ Json described(const SizeLimit& limit) {
           {"op", limit.op},
           {"node", limit.node},
           {"weight", limit.weight},
+          {"weight_type", limit.weight_type},
           {"problem", limit.problem},
           {"source", {{"file", source.file}, {"line", source.line}, {"code", source.code}, {"module", source.module}}}};
 }

@@ -11,7 +11,8 @@
 namespace onnxfit {
 
 std::string SizeLimit::culprit() const {
-  return fmt::format("{} '{}'{}{}", op, node, weight.empty() ? "" : " with weight ", weight);
+  if (weight_type.empty()) return fmt::format("{} '{}'", op, node);
+  return fmt::format("{} '{}' with weight {}{}", op, node, weight.empty() ? "" : "'" + weight + "' ", weight_type);
 }
 
 namespace resizing {
@@ -63,8 +64,8 @@ SizeLimit limit_of(const Demand& demand, const Sizes& sizes) {
       std::swap(shown.found, shown.wanted);
     if (weight != nullptr) {
       limit.kind = "weight";
-      limit.weight =
-          weight->name.empty() ? weight->fact.text() : fmt::format("'{}' {}", weight->name, weight->fact.text());
+      limit.weight = weight->name;
+      limit.weight_type = weight->fact.text();
     }
   }
   shown.found = binding_to(sizes)(shown.found);
@@ -76,7 +77,7 @@ SizeLimit limit_of(const Demand& demand, const Sizes& sizes) {
 
 SizeLimit as_baked(SizeLimit limit) {
   limit.kind = "baked";
-  limit.weight.clear();
+  limit.weight = limit.weight_type = "";
   return limit;
 }
 

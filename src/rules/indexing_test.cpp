@@ -156,6 +156,8 @@ TEST(ScatterElements, HasEveryFormWithRepeatedIndices) {
   });
   Problem{"ScatterElements", {3, 3}, Tensor::list({2, 0}).reshaped({1, 2}), Dims{1, 2}}.expect(
       "scatter-elements-cropped", false);
+  expect_rules("scatter-elements-with-spare-cells", R"(g (float[2] x, float[5] u) => (float[2] y)
+      <int64[5] i = {0,-1,1,0,-2}> { y = ScatterElements <reduction = "add"> (x, i, u) })");
 }
 
 // ONNX Runtime has no kernel for it, so the rows that it must write are spelled out.

@@ -71,13 +71,14 @@ Wires quantize_pair_as_arithmetic(const Node& node, Builder& b) {
 
 Wires dynamic_quantize_as_arithmetic(const Node&, Builder& b) {
   const Wire x = b.input(0);
-  const auto extreme = [&](std::string_view op) { return reduce(op, x, sequence(0, x.rank())); };
+  const auto extreme = [&](std::string_view op) { return reduce(op, x, sequence(0, x.rank()), true); };
   const Wire low = minimum(extreme("ReduceMin"), 0);
   const Wire width = maximum(extreme("ReduceMax"), 0) - low;
   const Wire scale = where(greater(width, 0), width / 255, 1);
   const Wire zero_point = unary("Round", clip(0 - low / scale, 0, 255));
   const auto as_bytes = [](Wire level) { return cast(promise(level, levels_of(Type::u8)), Type::u8); };
-  return {as_bytes(nearest_level(x / scale, zero_point, Type::u8)), scale, as_bytes(zero_point)};
+  return {as_bytes(nearest_level(x / scale, zero_point, Type::u8)), reshape(scale, {}),
+          reshape(as_bytes(zero_point), {})};
 }
 
 /// The operands of an integer MatMul or Conv, as floats less their zero points.

@@ -86,6 +86,21 @@ Wires top_k_of_rows(const Node& node, Builder& b) {
   return top;
 }
 
+// For a target that ranks equal values in any order. Each gets its place as a lower digit:  x * n + (n - 1 - i).
+Wires top_k_of_distinct_keys(const Node& node, Builder& b) {
+  const auto [x, axis, count, is_largest] = selection_of(node, b);
+  const Range range = x.range();
+  const int64_t size = x.dim(axis);
+  only_if(range.whole && range.high - range.low + 1 < size && range.within(Range::of(Type::i32)));
+  const double limit = (range.high - range.low + 1) * size;
+  require(limit < 0x1p31, "its keys would not fit int32");
+  const Type type = counting_type(b, static_cast<int64_t>(limit));
+  const Wire places = along_axis(b.iota(type, size), axis, x.rank());
+  const Wire digits = is_largest ? carry(x, type) - range.low : range.high - carry(x, type);
+  const Wire indices = top_k(digits * size + (size - 1 - places), b.input(1), axis)[1];
+  return {node.is_used(0) ? b.op("GatherElements", {x, indices}, {{"axis", axis}}) : Wire(), indices};
+}
+
 /// A value below every element of `x`.
 double below_all(Wire x) {
   if (x.range().whole && holds_exactly(x.builder(), x.type(), {x.range().low - 1, x.range().low, true}))
@@ -153,6 +168,7 @@ Rules ranking_rules() {
       {"arg-extreme-by-reductions", args, exact, "two reductions and a comparison", arg_extreme_by_reductions},
       {"top-k-largest-sorted", {"TopK"}, exact, "TopK of the largest, sorted", top_k_largest_sorted},
       {"top-k-of-rows", {"TopK"}, exact, "TopK along the rows of a matrix", top_k_of_rows},
+      {"top-k-of-distinct-keys", {"TopK"}, exact, "TopK of keys that cannot tie", top_k_of_distinct_keys},
       {"top-k-in-two", {"TopK"}, conditional, "two TopKs of half the size", top_k_in_two},
       {"top-k-by-maxima", {"TopK"}, conditional, "K rounds of ArgMax", top_k_by_maxima},
       {"top-k-by-ranks", {"TopK"}, exact, "a comparison of all pairs", top_k_by_ranks},

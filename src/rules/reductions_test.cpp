@@ -107,6 +107,11 @@ TEST(TopK, BreaksTiesAsOnnxDoes) {
     expect_rules("top-k-of-rows top-k-largest-sorted", text(dims, axis, count, 0), samples);
   });
   Dice dice(0);
+  for (const int largest : {0, 1}) {
+    expect_rules("top-k-of-distinct-keys", fmt::format(R"(g (float[2,40] x) => (float[2,25] v, int64[2,25] i)
+        <int64[1] k = {{25}}> {{ s = Sign(x)  v, i = TopK <largest = {}> (s, k) }})",
+                                                       largest));
+  }
   expect_rules("top-k-in-two", text({2, 400}, 1, 333, 1), with_ties(dice, {2, 400}));
 }
 

@@ -112,7 +112,16 @@ Wires scatter_elements_cropped(const Node& node, Builder& b) {
     const Wire written = b.repeat(node, {slice(x, other, 0, indices.dim(other)), indices, updates})[0];
     return {concat({written, slice(x, other, indices.dim(other), x.dim(other))}, other)};
   }
-  decline("its data has the indices' sizes already");
+  return {};
+}
+
+// Repeated indices may outnumber the cells. Spare cells, which none of them names, make up the difference.
+Wires scatter_elements_with_spare_cells(const Node& node, Builder& b) {
+  const auto [x, indices, updates] = b.inputs<3>();
+  const int64_t axis = node.attr<int64_t>("axis"), size = x.dim(axis);
+  only_if(indices.dim(axis) > size);
+  const Wire longer = pad_axis(x, axis, 0, indices.dim(axis) - size);
+  return {slice(b.repeat(node, {longer, wrap_negative(indices, size), updates})[0], axis, 0, size)};
 }
 
 int64_t axis_of_uncropped(const Node& node, Builder& b) {
@@ -200,6 +209,11 @@ Rules scatter_rules() {
        exact,
        "the same on data cut to the indices' sizes",
        scatter_elements_cropped},
+      {"scatter-elements-with-spare-cells",
+       {"ScatterElements"},
+       conditional,
+       "the same on data as long as its indices",
+       scatter_elements_with_spare_cells},
       {"scatter-elements-as-nd",
        {"ScatterElements"},
        conditional,

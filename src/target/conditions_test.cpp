@@ -177,5 +177,13 @@ TEST(MixesBatch, OnlyWhereOneSampleAtATimeWouldDiffer) {
   EXPECT_TRUE(mixes("", "<float[2,1,1,1] b = {1,2}>", "y = Add(x, b)"));
 }
 
+TEST_F(Conditions, CountsAgainstSizes) {
+  given(R"(g (bool[9] flags, float[9] x, int64[4] few, int64[12] many) => (a, b, c, d) <int64[1] k = {2}> {
+    bits = Cast<to = 1>(flags)  a, p = TopK(bits, k)  b, q = TopK(x, k)
+    c = GatherElements(x, few)  d = GatherElements(x, many) })");
+  EXPECT_EQ(picks("must_tie = true"), "a");
+  EXPECT_EQ(picks("indices_outnumber = true"), "d");
+}
+
 }  // namespace
 }  // namespace onnxfit

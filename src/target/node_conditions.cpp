@@ -201,6 +201,20 @@ bool bounds_cross(const SpelledNode& node, Match&) {
   return low && high && low->fact.range().low >= high->fact.range().high;
 }
 
+bool indices_outnumber(const SpelledNode& node, Match&) {
+  const Value *data = node.input(0), *indices = node.input(1);
+  if (!data || !indices || !data->fact.is_static() || !indices->fact.is_static()) return false;
+  const Dims own = data->fact.shape->dims(), theirs = indices->fact.shape->dims();
+  return own.size() == theirs.size() && !std::ranges::equal(own, theirs, std::greater_equal());
+}
+
+/// Nine whole numbers from 0 to 7 cannot all differ.
+bool must_tie(const SpelledNode& node, Match& match) {
+  const Seen sizes = along_axes<size_along>(node, match);
+  const Range range = node.input(0) ? node.input(0)->fact.range() : Range();
+  return sizes && sizes->size() == 1 && range.whole && range.high - range.low + 1 < sizes->front().number.value_or(0);
+}
+
 bool outputs_differ(const SpelledNode& node, Match&) {
   return std::ranges::any_of(node.outputs(),
                              [&](const Value* v) { return v->fact.shape != node.output(0)->fact.shape; });
@@ -240,6 +254,8 @@ const std::vector<Key<SpelledNode>>& node_keys() {
       {"resizes_other_axes", resizes_other_axes},
       {"last_window", [](N n, Match&) { return list(last_windows(n.node)); }},
       {"bounds_cross", bounds_cross},
+      {"indices_outnumber", indices_outnumber},
+      {"must_tie", must_tie},
       {"all_constant", all_constant},
       {"any_input", some_operand<inputs_of>},
       {"any_output", some_operand<outputs_of>},

@@ -46,7 +46,9 @@ bool feeds_shape(const Value& value, Match& match) {
 }
 
 bool is_unread(const Value& value, Match&) {
-  const auto reads_only_sizes = [](const Use& use) { return use.node->is("Shape") || use.node->is("Size"); };
+  const auto reads_only_sizes = [](const Use& use) {
+    return use.node->is("Shape") || use.node->is("Size") || use.node->is("EyeLike");
+  };
   return value.graph() != nullptr && std::ranges::all_of(value.uses(), reads_only_sizes);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <limits>
 #include <numeric>
 
@@ -27,6 +28,27 @@ Tensor generate(Type type, Dims dims, Store store) {
 void expect_count(const Dims& dims, size_t count) {
   if (element_count(dims) != count) bug("a tensor was given the wrong number of elements");
 }
+
+Range range_of(const Tensor& tensor) {
+  Range range{infinity, -infinity, true};
+  for (int64_t i = 0, end = tensor.count(); i < end; ++i) {
+    const double value = tensor.double_at(i);
+    if (value < range.low) range.low = value;
+    if (value > range.high) range.high = value;
+    range.whole = range.whole && (!is_float(tensor.type()) || value == std::floor(value));
+  }
+  return range.low <= range.high ? range : Range{0, 0, range.whole};
+}
+
+constexpr size_t large_bytes = 16384, most_known_ranges = 32;
+
+struct KnownRange {
+  /// While it lives, the bytes are still the same ones.
+  std::weak_ptr<const void> owner;
+  Bytes bytes;
+  Type type;
+  Range range;
+};
 
 }  // namespace
 
@@ -133,14 +155,16 @@ Tensor Tensor::cast(Type type) const {
 
 Range Tensor::range() const {
   if (!is_numeric(type_)) return {};
-  Range range{infinity, -infinity, true};
-  for (int64_t i = 0, end = count(); i < end; ++i) {
-    const double value = double_at(i);
-    if (value < range.low) range.low = value;
-    if (value > range.high) range.high = value;
-    range.whole = range.whole && value == std::floor(value);
-  }
-  return range.low <= range.high ? range : Range{0, 0, range.whole};
+  if (bytes_.size() < large_bytes || owner_ == nullptr) return range_of(*this);
+  // A search asks about the same few weights thousands of times.
+  thread_local std::deque<KnownRange> recent;
+  const auto is_of_this = [&](const KnownRange& known) {
+    return known.bytes.data() == bytes_.data() && known.bytes.size() == bytes_.size() && known.type == type_ &&
+           known.owner.lock() == owner_;
+  };
+  if (const auto found = std::ranges::find_if(recent, is_of_this); found != recent.end()) return found->range;
+  if (recent.size() == most_known_ranges) recent.pop_back();
+  return recent.emplace_front(owner_, bytes_, type_, range_of(*this)).range;
 }
 
 std::optional<double> Tensor::uniform() const {

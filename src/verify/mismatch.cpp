@@ -122,6 +122,7 @@ class Investigation {
     const auto step = std::ranges::find_if(
         region.nodes, [](const Node* node) { return is_plain_step(*node) || is_hidden_step(*node); });
     if (step != region.nodes.end()) divergence.step = fmt::format("{} '{}'", (*step)->op, (*step)->label());
+    divergence.is_quantizer = step != region.nodes.end() && quantizes(**step);
 
     Values wanted = region.frontier;
     std::erase_if(wanted, [](const Value* value) { return value->is_input(); });

@@ -33,6 +33,7 @@ struct Divergence {
   std::string tensor;
   /// The node of the original that takes the step: "Greater '/head/keep'".
   std::string step;
+  bool is_quantizer = false;
 };
 
 Divergence find_divergence(const Run& original, const Run& candidate, const std::string& output, double slack);

@@ -173,6 +173,7 @@ void ModelPair::explain(Trial& trial, const NamedTensors& inputs, const NamedTen
   const Divergence found =
       find_divergence({generator.model(), inputs}, {candidate_.model, adapted}, trial.output, slack_);
   trial.first_tensor = found.tensor;
+  trial.is_at_quantizer = found.is_quantizer;
   const auto set_aside = [&](Outcome outcome, std::string why) {
     trial.outcome = outcome;
     trial.detail = std::move(why);

@@ -33,6 +33,8 @@ struct Trial {
   bool finite = true;
   /// They differ only in elements for which the original gives NaN.
   bool is_undefined = false;
+  /// They begin to differ at a quantizer.
+  bool is_at_quantizer = false;
 };
 
 class ModelPair {

@@ -197,11 +197,15 @@ class Verifier {
 
   Verification verdict() {
     // Now and then rounding tips a step. If it does on most inputs, the user will see other results too.
-    if (!failure_ && std::ssize(ordinary_ties_) > agreed_ordinary_) {
-      failure_ = ordinary_ties_[0];
+    // A quantizer has a step for every element, so there even one such input shows that it will happen all the time.
+    const auto at_quantizer = std::ranges::find_if(ordinary_ties_, &Trial::is_at_quantizer);
+    const bool has_moved_steps = at_quantizer != ordinary_ties_.end() && !options_.allow_quantizer_steps;
+    if (!failure_ && (has_moved_steps || std::ssize(ordinary_ties_) > agreed_ordinary_)) {
+      failure_ = has_moved_steps ? *at_quantizer : ordinary_ties_[0];
       failure_->detail =
           fmt::format("output '{}' differs on {} of {}, because {}", failure_->output, ordinary_ties_.size(),
                       counted(std::ssize(ordinary_ties_) + agreed_ordinary_, "input"), failure_->detail);
+      if (has_moved_steps) failure_->detail += "; fix --allow-approximate accepts that";
     }
     Verification result{.input_sets = agreed_, .largest_error = largest_error_, .notes = pair_.notes()};
     std::ranges::copy(notes_, std::back_inserter(result.notes));

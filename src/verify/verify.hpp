@@ -23,6 +23,8 @@ struct VerifyOptions {
   std::map<std::string, Range> ranges;
   /// Round every float tensor of the candidate to float16, as an FP16 device would.
   bool half = false;
+  /// A quantizer may round another way on a few ordinary inputs, and so move the results past the tolerance.
+  bool allow_quantizer_steps = false;
   /// Multiplies the tolerance.
   double slack = 1;
   uint64_t seed = 0;
