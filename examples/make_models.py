@@ -68,7 +68,7 @@ encoder (float[2,8,96] spectrogram) => (float[2,16] voice) <int64[3] grouped = {
     ["/ReduceMean"] voice = ReduceMean <axes = [2], keepdims = 0> (heads)
 }"""
 
-MODELS = {
+MODELS: dict[str, dict[str, tuple[int, ...]]] = {
     RECOGNISER: {"stem": (8, 1, 4, 4), "gain": (32,), "bias": (32,), "head": (32, 12)},
     DETECTOR: {"head": (5, 3, 8, 8)},
     CROPPER: {"up": (3, 4, 3, 3)},

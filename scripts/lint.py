@@ -37,7 +37,7 @@ def check_layers() -> int:
     for name in files("src/*.cpp", "src/*.hpp"):
         module = Path(name).parts[1]
         for included in re.findall(r'^#include "(\w+)/', (ROOT / name).read_text(), re.MULTILINE):
-            if included in uses and included not in uses[module] and not name.endswith("_test.cpp"):
+            if included in uses and included not in uses[module] and not Path(name).stem.endswith("_test"):
                 print(f"{name}: {module} includes {included}, which is not below it")
                 faults += 1
     return faults

@@ -150,6 +150,12 @@ TEST_F(WithCompiler, ExplainLooksPastTheNodeThatIsBlamed) {
   EXPECT_EQ(result.causes[0].op, "NonZero");
 }
 
+TEST_F(WithCompiler, ExplainGoesOnToWhatIsLeftOnceAnInputIsPinned) {
+  model("g (float[n] x) => (float[n] y) { y = Mish(x) }");
+  const auto causes = explain({model_, "openvino-2021.3", "Unsupported dynamic ops: x", {.shapes = {"4"}}}).causes;
+  EXPECT_EQ(causes.back().op, "Mish");
+}
+
 TEST_F(WithCompiler, ExplainKnowsWhenTheModelIsNotAtFault) {
   EXPECT_TRUE(explain({model(scatters), "opset-13", "MYRIAD device is not opened."})
                   .causes.at(0)

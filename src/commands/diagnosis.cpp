@@ -52,7 +52,7 @@ std::string shape_flags_of(const Subject& subject) {
 std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target) {
   const Path& model = subject.original().path;
   const std::string suffix = typed_target.ends_with(".toml") ? Path(typed_target).stem().string() : typed_target;
-  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ""));
+  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ".stages"));
   const auto path_word = [](const Path& path) {
     return shell_word((path.string().starts_with('-') ? "." / path : path).string());
   };

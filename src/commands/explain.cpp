@@ -20,7 +20,10 @@ ExplainResult explain(const ExplainRequest& request) {
                        .causes = causes_behind(request.log, subject.original(), target, checked.causes),
                        .next_command = checked.next_command};
   result.explained = !result.causes.empty();
-  if (!result.explained) result.causes = checked.causes;
+  // The message may be about an open input, which --shape has settled. What is left then is the answer.
+  const auto is_of_no_node = [](const Cause& cause) { return cause.code == vendor_error_code && cause.nodes.empty(); };
+  const bool is_settled = !request.options.shapes.empty() && std::ranges::all_of(result.causes, is_of_no_node);
+  if (!result.explained || is_settled) result.causes.append_range(checked.causes);
   const auto is_from_check = [](const Cause& cause) { return cause.code != vendor_error_code; };
   result.further_causes = std::ssize(checked.causes) - std::ranges::count_if(result.causes, is_from_check);
   return result;

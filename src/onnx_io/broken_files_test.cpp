@@ -1,8 +1,8 @@
 // A broken file gets one message with its name, the cause and the next step.
 #include <fmt/format.h>
 
+#include "onnx_io/files_test.hpp"
 #include "onnx_io/limits.hpp"
-#include "onnx_io/test_files.hpp"
 
 namespace onnxfit::test {
 namespace {

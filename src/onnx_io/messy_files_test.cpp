@@ -1,7 +1,7 @@
 // Files as people have them give the same result as clean ones.
 #include <fmt/format.h>
 
-#include "onnx_io/test_files.hpp"
+#include "onnx_io/files_test.hpp"
 
 namespace onnxfit::test {
 namespace {

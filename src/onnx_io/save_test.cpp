@@ -3,7 +3,7 @@
 #include <csignal>
 #include <set>
 
-#include "onnx_io/test_files.hpp"
+#include "onnx_io/files_test.hpp"
 #include "ops/infer.hpp"
 
 namespace onnxfit::test {

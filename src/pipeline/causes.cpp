@@ -170,11 +170,29 @@ class CauseFinder {
                       fit_.model.opset);
     }
     // A condition is named if it had to be assumed; otherwise value ranges have settled it.
-    cause.exactness = name_of(exactness == Exactness::conditional ? Exactness::rounding : exactness);
+    if (exactness == Exactness::conditional)
+      exactness = computes_with_floats(group) ? Exactness::rounding : Exactness::exact;
+    cause.exactness = name_of(exactness);
     if (!assumptions.empty()) {
       cause.exactness += fmt::format(
           ", if {}", fmt::join(assumptions | std::views::transform([](Assumption a) { return text_of(a); }), " and "));
     }
+  }
+
+  /// Whether anything that these nodes have become can round.
+  bool computes_with_floats(const Group& group) const {
+    static const std::set<std::string_view> moves = {"Concat", "Expand",    "Gather",    "GatherElements", "GatherND",
+                                                     "Pad",    "Reshape",   "Slice",     "Split",          "Squeeze",
+                                                     "Tile",   "Transpose", "Unsqueeze", "Where"};
+    const auto can_round = [](const Node* node) {
+      const bool only_writes =
+          node->op.starts_with("Scatter") && node->attr<std::string>("reduction", "none") == "none";
+      return is_float(node->output()->fact.type) && !node->is_adapter && !only_writes && !moves.contains(node->op);
+    };
+    return std::ranges::any_of(group, [&](const Blocker* blocker) {
+      const auto found = descendants_.find(origin_of(*blocker));
+      return found != descendants_.end() && std::ranges::any_of(found->second, can_round);
+    });
   }
 
   void describe_failure(Cause& cause, const Blocker& blocker) const {

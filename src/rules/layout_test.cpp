@@ -1,4 +1,4 @@
-#include "rules/expectations.hpp"
+#include "rules/expectations_test.hpp"
 
 namespace onnxfit::test {
 namespace {
