@@ -104,5 +104,13 @@ TEST_F(Split, AManifestOfALaterFormatOrWithAStrayPathIsAnError) {
   }
 }
 
+TEST_F(Split, AChainWithRandomNumbersIsVerifiedOnTheSameDraws) {
+  const SplitResult result = split(request_for(
+      "g (float[64,64] x) => (float[64,64] y) { a = MatMul(x, x) noise = RandomNormalLike(a) y = Add(a, noise) }",
+      "'MatMul'"));
+  ASSERT_TRUE(result.succeeded);
+  EXPECT_EQ(result.verification->status, Verification::Status::equal);
+}
+
 }  // namespace
 }  // namespace onnxfit::test

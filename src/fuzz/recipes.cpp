@@ -11,7 +11,6 @@ namespace onnxfit::fuzz {
 namespace {
 
 using enum Type;
-using test::listed;
 
 Variable real(Program& p, int64_t lowest_rank = 0, int64_t highest_rank = 5) {
   return p.pick({f32}, lowest_rank, highest_rank);

@@ -10,7 +10,8 @@ namespace {
 
 bool is_class_offset(const Node& node) {
   const auto is_class = [](const Value* value) {
-    return value->fact.range().whole && value->fact.shape && value->fact.shape->count() != 1;
+    const Range range = value->is_constant() ? value->fact.constant->range() : value->fact.range();
+    return range.whole && value->fact.shape && value->fact.shape->count() != 1;
   };
   return node.is("Mul") && is_float(node.output()->fact.type) && std::ranges::any_of(node.inputs(), is_class) &&
          node.output()->fact.range().magnitude() > Range::exact_in(Type::f16).high;

@@ -37,7 +37,7 @@ Range Fact::range() const {
 }
 
 std::string Fact::text() const {
-  const std::string tensor = fmt::format("{}{}", type, shape ? shape->text() : "[...]");
+  std::string tensor = fmt::format("{}{}", type, shape ? shape->text() : "[...]");
   switch (container) {
     case Container::tensor: return tensor;
     case Container::sequence: return fmt::format("seq({})", type);

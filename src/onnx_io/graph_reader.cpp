@@ -195,7 +195,8 @@ class GraphReader {
   void read_nodes(Scope& scope) {
     const auto& nodes = scope.record.nodes;
     if (++depth_ > limits::nesting + 1) throw nested_too_deeply();
-    if ((nodes_read_ += std::ssize(nodes)) > limits::nodes) throw too_many_nodes();
+    nodes_read_ += std::ssize(nodes);
+    if (nodes_read_ > limits::nodes) throw too_many_nodes();
     for (size_t index = 0; index < nodes.size(); ++index) {
       for (const auto name : nodes[index].outputs) {
         if (!name.empty()) scope.define(name, {.pending = index});

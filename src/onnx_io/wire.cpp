@@ -25,7 +25,7 @@ uint64_t take_varint(std::string_view& rest) {
   constexpr size_t longest = 10;
   uint64_t value = 0;
   for (size_t i = 0; i < longest; ++i) {
-    if (i == rest.size()) throw Malformed(rest.data(), 1);
+    if (i == rest.size()) throw Malformed(rest.begin(), 1);
     const auto byte = static_cast<uint8_t>(rest[i]);
     value |= uint64_t{byte & 0x7fU} << (7 * i);
     if (byte < 0x80) {
@@ -33,22 +33,22 @@ uint64_t take_varint(std::string_view& rest) {
       return value;
     }
   }
-  throw Malformed(rest.data());
+  throw Malformed(rest.begin());
 }
 
 int64_t Field::integer() const {
-  if (kind != Kind::varint) throw Malformed(encoded.data());
+  if (kind != Kind::varint) throw Malformed(encoded.begin());
   return static_cast<int64_t>(varint);
 }
 
 std::string_view Field::bytes() const {
-  if (kind != Kind::bytes) throw Malformed(encoded.data());
+  if (kind != Kind::bytes) throw Malformed(encoded.begin());
   return payload;
 }
 
 std::string_view Field::numbers(Kind element) const {
   const size_t width = element == Kind::fixed32 ? 4 : element == Kind::fixed64 ? 8 : 1;
-  if (kind != element && (kind != Kind::bytes || payload.size() % width != 0)) throw Malformed(encoded.data());
+  if (kind != element && (kind != Kind::bytes || payload.size() % width != 0)) throw Malformed(encoded.begin());
   return payload;
 }
 
@@ -74,7 +74,7 @@ Fields& Fields::operator++() {
     case Kind::varint: {
       const char* value = rest_.data();
       field_.varint = take_varint(rest_);
-      field_.payload = {value, rest_.data()};
+      field_.payload = {value, rest_.begin()};
       break;
     }
     case Kind::fixed32: field_.payload = take_bytes(rest_, 4); break;
@@ -82,7 +82,7 @@ Fields& Fields::operator++() {
     case Kind::bytes: field_.payload = take_bytes(rest_, take_varint(rest_)); break;
     default: throw Malformed(start);
   }
-  field_.encoded = {start, rest_.data()};
+  field_.encoded = {start, rest_.begin()};
   return *this;
 }
 

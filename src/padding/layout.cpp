@@ -173,10 +173,9 @@ Wire Layouts::compute(const Expr& size) {
 
 std::optional<Expr> Layouts::bound_of(const Expr& size) const {
   // A layout may be tighter than inference knew, as when a later Slice has limited an NMS.
-  Homes::const_iterator home;
   std::unordered_map<Expr, Expr, Hash> stand_ins;
   for (const Expr& symbol : size.symbols()) {
-    if ((home = homes_.find(symbol)) != homes_.end()) {
+    if (const auto home = homes_.find(symbol); home != homes_.end()) {
       stand_ins.emplace(symbol, Expr::fresh(Source::data, home->second->most));
     }
   }

@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "onnx_io/onnx_io.hpp"
+#include "ops/infer.hpp"
 #include "support/error.hpp"
+#include "verify/emulate.hpp"
 #include "verify/interface.hpp"
 
 namespace onnxfit {
@@ -46,6 +48,13 @@ SavedChain read_manifest(const Path& path) {
   }
 }
 
+Session seeded_session(const Path& path) {
+  Model model = load_model(path);
+  if (!seed_by_name(model)) return Session::open(path);
+  infer(*model.graph);
+  return Session::of(model);
+}
+
 }  // namespace
 
 std::string manifest_of(const SplitResult& split, const Interface& original) {
@@ -74,10 +83,10 @@ SavedChain read_chain(const Path& path) {
   return {original_interface(model), {{path, true, model.inputs, model.outputs}}};
 }
 
-Chain::Chain(const Path& path) : path_(path), saved_(read_chain(path)) {
+Chain::Chain(const Path& path, bool is_seeded) : path_(path), saved_(read_chain(path)) {
   for (const SavedChain::Link& link : saved_.links) {
     try {
-      sessions_.push_back(Session::open(link.path));
+      sessions_.push_back(is_seeded ? seeded_session(link.path) : Session::open(link.path));
     } catch (const ReferenceError& error) {
       throw Error(fmt::format("ONNX Runtime does not load {}: {}", link.path.string(), error.what()),
                   "run it in a runtime that has its operators");

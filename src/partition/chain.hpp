@@ -30,8 +30,8 @@ SavedChain read_chain(const Path& path);
 /// Models that run one after another in ONNX Runtime, behind the interface of the model that they came from.
 class Chain {
  public:
-  /// Throws Error.
-  explicit Chain(const Path& path);
+  /// With `is_seeded`, its first run draws the random numbers of any model after seed_by_name(). Throws Error.
+  explicit Chain(const Path& path, bool is_seeded = false);
 
   struct Results {
     NamedTensors outputs;

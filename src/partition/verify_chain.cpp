@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include "onnx_io/onnx_io.hpp"
+#include "ops/infer.hpp"
 #include "partition/chain.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 #include "verify/compare.hpp"
+#include "verify/emulate.hpp"
 #include "verify/inputs.hpp"
 
 namespace onnxfit {
@@ -19,9 +21,13 @@ class ChainVerifier {
   ChainVerifier(const Subject& subject, const Path& folder)
       : options_(subject.verify_options()),
         original_(load_model(subject.original().path)),
+        is_random_(seed_by_name(original_)),
+        folder_(folder),
         session_(Session::open(original_.path)),
         chain_(folder),
-        generator_(original_, size_choices(original_, options_.shapes).front(), options_.ranges) {}
+        generator_(original_, size_choices(original_, options_.shapes).front(), options_.ranges) {
+    if (is_random_) infer(*original_.graph);
+  }
 
   Verification run() {
     for (const NamedTensors& sample : options_.samples) check(sample);
@@ -44,13 +50,14 @@ class ChainVerifier {
     for (const auto& [name, tensor] : options_.pinned) inputs.insert_or_assign(name, tensor);
     NamedTensors expected;
     try {
-      expected = session_.run(inputs);
+      // A session's random numbers go on from run to run.
+      expected = is_random_ ? Session::of(original_).run(inputs) : session_.run(inputs);
     } catch (const ReferenceError&) {
       return std::nullopt;
     }
     if (!is_finite(expected)) return std::nullopt;
     try {
-      const Chain::Results results = chain_.run(inputs);
+      const Chain::Results results = is_random_ ? Chain(folder_, true).run(inputs) : chain_.run(inputs);
       return results.overflowed ? std::nullopt : std::optional(compare(expected, results.outputs));
     } catch (const Error& error) {
       return NamedComparison{{.difference = error.what()}};
@@ -89,6 +96,8 @@ class ChainVerifier {
 
   const VerifyOptions& options_;
   Model original_;
+  bool is_random_;
+  Path folder_;
   Session session_;
   Chain chain_;
   InputGenerator generator_;

@@ -60,8 +60,10 @@ SizeLimit limit_of(const Demand& demand, const Sizes& sizes) {
     if (weight_behind(node.input(demand.operand)) != nullptr) limit.kind = "baked";
   } else if (demand.operand >= 0) {
     const Value* weight = weight_behind(node.input(demand.operand));
-    if (weight == nullptr && is_symmetric && (weight = weight_behind(node.input(0))) != nullptr)
-      std::swap(shown.found, shown.wanted);
+    if (weight == nullptr && is_symmetric) {
+      weight = weight_behind(node.input(0));
+      if (weight != nullptr) std::swap(shown.found, shown.wanted);
+    }
     if (weight != nullptr) {
       limit.kind = "weight";
       limit.weight = weight->name;

@@ -335,7 +335,7 @@ void for_each_choice(const std::vector<size_t>& counts, const std::function<void
 
 Edit sizes_edit(const Site& site, int operand, std::string_view what, Shape before, Shape after) {
   const Type type = site.fact(operand).type;
-  const Shape shape = site.shape(operand);
+  const Shape& shape = site.shape(operand);
   Fact fact = after.is_static() ? Fact::of(Tensor::from_ints(type, shape.dims(), after.dims())) : Fact::of(type, shape);
   if (!fact.constant) fact.contents = after;
   const auto build = [=](Builder& b, const Binding& bind) {

@@ -157,7 +157,10 @@ Wires pow_by_products(const Node&, Builder& b) {
   require(is_float(x.type()) || (exponent >= 0 && exponent == std::round(exponent)),
           "needs a natural exponent for integers");
   if (exponent == 0) return {b.full(x.type(), b.result().shape(), 1)};
-  for (; exponent != std::round(exponent); exponent *= 2) x = unary("Sqrt", x);
+  while (exponent != std::round(exponent)) {
+    x = unary("Sqrt", x);
+    exponent *= 2;
+  }
   return {expand(whole_power(exponent < 0 ? 1 / x : x, std::abs(exponent)), b.result().shape())};
 }
 

@@ -49,7 +49,7 @@ bool looks_like_onnxsims(std::string_view name) {
 }  // namespace
 
 std::vector<std::string> steps_named(std::string_view name) {
-  const std::vector<std::string> steps = simplification_steps();
+  std::vector<std::string> steps = simplification_steps();
   if (name == "all") return steps;
   if (std::ranges::contains(steps, name)) return {std::string(name)};
   for (const auto& [pass, step] : counterparts) {

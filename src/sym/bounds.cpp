@@ -95,7 +95,7 @@ class Prover {
 std::optional<Expr> extreme(const Expr& expr, bool largest);
 
 std::optional<Expr> extreme(const AtomPtr& atom, bool largest) {
-  const Expr itself = expr_of(atom);
+  Expr itself = expr_of(atom);
   if (!itself.depends_on(Source::data) && !itself.depends_on(Source::analysis)) return itself;
   if (atom->kind == Kind::symbol && largest && atom->bound) return extreme(*atom->bound, true);
   if (atom->kind != Kind::symbol) {
@@ -117,7 +117,7 @@ std::optional<Expr> extreme(const AtomPtr& atom, bool largest) {
 std::optional<Expr> extreme(const Expr& expr, bool largest) {
   if (!expr.depends_on(Source::data) && !expr.depends_on(Source::analysis)) return expr;
   const int64_t number = largest ? expr.high() : expr.low();
-  const auto fallback = is_infinite(number) ? std::nullopt : std::optional<Expr>(number);
+  auto fallback = is_infinite(number) ? std::nullopt : std::optional<Expr>(number);
   Expr total = 0;
   for (const Term& term : expr.polynomial()->terms) {
     Expr part = term.coefficient;

@@ -27,7 +27,7 @@ Expr divide_by_number(const Expr& dividend, int64_t divisor) {
     if (remainder != 0) rest.push_back({remainder, term.factors});
     if (!term.factors.empty()) common = std::gcd(common, remainder);
   }
-  const Expr whole = sum_of(std::move(quotient));
+  Expr whole = sum_of(std::move(quotient));
   if (common == divisor) return whole;
   for (Term& term : rest) term.coefficient /= common;
   divisor /= common;
@@ -110,7 +110,7 @@ Expr floor_div(const Expr& a, const Expr& b) {
 
 Expr ceil_div(const Expr& a, const Expr& b) {
   if (a.is_number() && b.is_number() && b.number() > 0) return ceil_div(a.number(), b.number());
-  const Expr below = floor_div(a, b);
+  Expr below = floor_div(a, b);
   if (below * b == a) return below;
   return b.low() >= 0 ? floor_div(a + b - 1, b) : -floor_div(-a, b);
 }
@@ -120,7 +120,7 @@ Expr floor_mod(const Expr& a, const Expr& b) {
     const int64_t rest = a.number() % b.number();
     return rest < 0 ? rest + b.number() : rest;
   }
-  const Expr rest = a - b * floor_div(a, b);
+  Expr rest = a - b * floor_div(a, b);
   if (b.is_number() || rest.is_number() || b.low() < 0) return rest;
   return irreducible(Kind::floor_mod, a, b, {0, b.high() == unbounded ? unbounded : b.high() - 1});
 }

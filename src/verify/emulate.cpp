@@ -97,6 +97,14 @@ bool seed_alike(Model& original, Model& candidate) {
   return !ours.empty() || !theirs.empty();
 }
 
+bool seed_by_name(Model& model) {
+  const std::vector<Node*> nodes = random_nodes(model);
+  std::map<std::string, int64_t> by_name;
+  for (const Node* node : nodes) by_name[node->output()->name] = std::hash<std::string>()(node->output()->name) % 2000;
+  seed(nodes, by_name);
+  return !nodes.empty();
+}
+
 void emulate_half(Model& model) {
   emulate_half(*model.graph, shape_tensors(*model.graph));
   model.graph->sweep();

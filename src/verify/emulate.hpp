@@ -11,6 +11,9 @@ bool draws_random_numbers(const Node& node);
 /// failing that, the same place among the others. False if neither has a random operator.
 bool seed_alike(Model& original, Model& candidate);
 
+/// Gives each random operator without a seed one that follows from the name of its result. False if there is none.
+bool seed_by_name(Model& model);
+
 /// Rounds every float tensor of an inferred model to FP16, as a device that stores them so would. Arithmetic inside a
 /// node stays in float, like such a device's accumulators. Stored constants saturate; computed values overflow.
 void emulate_half(Model& model);

@@ -85,7 +85,7 @@ std::u32string code_points(std::string_view text) {
     if ((byte & 0xc0U) == 0x80 && !points.empty()) {
       points.back() = points.back() << 6U | (byte & 0x3fU);
     } else {
-      points += byte < 0x80 ? byte : byte & (0x7fU >> std::countl_one(byte));
+      points += static_cast<char32_t>(byte < 0x80 ? byte : byte & (0x7fU >> std::countl_one(byte)));
     }
   }
   return points;

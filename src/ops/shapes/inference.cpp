@@ -155,7 +155,7 @@ std::string Inference::text_attr(std::string_view name, const char* fallback) co
 }
 
 Dims Inference::list_attr(std::string_view name, int64_t length, int64_t fallback) const {
-  const Dims list = node.attr<Dims>(name, {});
+  Dims list = node.attr<Dims>(name, {});
   if (list.empty()) return Dims(length, fallback);
   if (std::ssize(list) != length) fail(fmt::format("{} must have {} numbers", name, length));
   return list;
