@@ -19,6 +19,7 @@ dependencies:
   - cli11
   - fmt
   - libzip
+  - mimalloc
   - nlohmann_json
   - tomlplusplus
   - zlib

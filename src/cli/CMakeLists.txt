@@ -1,8 +1,15 @@
 find_package(CLI11 CONFIG REQUIRED)
-onnxfit_module(cli USES report LINKS CLI11::CLI11 EXCEPT "/main\\.cpp$")
+onnxfit_module(cli USES report LINKS CLI11::CLI11 EXCEPT "/(main|allocator)\\.cpp$")
 target_compile_definitions(cli PRIVATE ONNXFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(onnxfit main.cpp)
 target_link_libraries(onnxfit PRIVATE cli)
 set_target_properties(onnxfit PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(onnxfit PRIVATE -fPIC)
+
+# A graph is millions of small objects. The system's allocator scatters them, which doubles the time of large models.
+if(NOT ONNXFIT_SANITIZE)
+  find_package(mimalloc CONFIG REQUIRED)
+  target_sources(onnxfit PRIVATE allocator.cpp)
+  target_link_libraries(onnxfit PRIVATE mimalloc)
+endif()

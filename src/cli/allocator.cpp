@@ -1,0 +1,2 @@
+// Replaces operator new and delete, for the command alone: the library leaves that choice to its caller.
+#include <mimalloc-new-delete.h>
