@@ -46,6 +46,15 @@ Wires dividend_from_divisor(const Node&, Builder& b) {
   return {b.op("Div", {is_one_number ? flat : flat + dividend, divisor})};
 }
 
+// a[n] / b[n]  ->  the first row of [a, a] / [b, b], which no compiler can make a division of vectors again.
+Wires division_of_two_rows(const Node&, Builder& b) {
+  const auto [dividend, divisor] = b.inputs<2>();
+  only_if(dividend.shape() == divisor.shape() && std::ranges::contains(divisor.shape(), divisor.shape().count()));
+  const auto twice = [](Wire x) { return stack({flatten(x), flatten(x)}, 0); };
+  const Wire top = twice(dividend);
+  return {reshape(slice(b.op("Div", {top, twice(divisor)}), 0, 0, 1), divisor.shape())};
+}
+
 // Gather(x, i[n])  ->  Gather(x, i[1,n]), less the new axis
 Wires gather_by_row(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
@@ -60,6 +69,7 @@ Rules appearance_rules() {
   return {
       {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
+      {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
       {"gather-by-row", {"Gather"}, exact, "a Gather whose indices have two axes", gather_by_row},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},

@@ -42,5 +42,10 @@ TEST(RecurrentWithAllResults, UsesEveryResultWhicheverWereRead) {
   }
 }
 
+TEST(Appearances, AVectorIsDividedAsTwoRows) {
+  EXPECT_TRUE(
+      holds(rule_named("division-of-two-rows"), "g (float[5] a, float[5] b) => (float[5] y) { y = Div(a, b) }"));
+}
+
 }  // namespace
 }  // namespace onnxfit

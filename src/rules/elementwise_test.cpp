@@ -220,7 +220,8 @@ TEST(Functions, HoldOverTheirDomains) {
     expect_rules(rules, of_one(op), sweep(low, high));
     expect_rules(rules, of_one(op), sweep(low, high), on_half_floats);
   }
-  expect_rules("exp-by-sigmoids", of_one("Exp"), sweep(60, 80));
+  expect_rules("exp-by-sigmoids exp-by-softmax", of_one("Exp"), sweep(60, 80));
+  expect_rules("exp-by-softmax", of_one("Exp"), sweep(-90, 5));
   expect_rules("log-by-series", of_one("Log"), sweep(1e-36, 1e36));
 }
 

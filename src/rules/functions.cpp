@@ -107,6 +107,15 @@ Wires exp_by_sigmoids(const Node&, Builder& b) {
   return {promise(power, {0, infinity})};
 }
 
+// Softmax([x, 0]) = [e, 1] / (e + 1), and unlike a sigmoid it keeps the digits of its smaller entry.
+Wires exp_by_softmax(const Node&, Builder& b) {
+  const Wire x = single_precision_input(b);
+  const Wire pairs = pad_axis(reshape(x, {x.shape().count(), 1}), 1, 0, 1);
+  const Wire shares = b.op("Softmax", {clip(pairs, -200, 200)}, {{"axis", int64_t{1}}});
+  const Wire own = reshape(slice(shares, 1, 0, 1), x.shape());
+  return {promise(own / reshape(slice(shares, 1, 1, 2), x.shape()), {0, infinity})};
+}
+
 // Scales x by powers of two into 1/16 .. 16, and by square roots into 1/2 .. 2. There, with y = (x - 1) / (x + 1),
 // log(x) = 2 (y + y^3 / 3 + y^5 / 5 + ...).
 Wires log_by_series(const Node&, Builder& b) {
@@ -209,6 +218,7 @@ Rules function_rules() {
       {"tanh-by-sigmoid", {"Tanh"}, rounding, "a scaled Sigmoid", tanh_by_sigmoid},
       {"sigmoid-by-tanh", {"Sigmoid"}, rounding, "a scaled Tanh", sigmoid_by_tanh},
       {"erf-by-tanh", {"Erf"}, rounding, "Tanh of a polynomial", erf_by_tanh},
+      {"exp-by-softmax", {"Exp"}, rounding, "the ratio of the two entries of a Softmax", exp_by_softmax},
       {"exp-by-sigmoids", {"Exp"}, rounding, "a ratio of two Sigmoids", exp_by_sigmoids},
       {"log-by-series", {"Log"}, rounding, "scaling by powers of two and a series", log_by_series},
       {"pow-in-one-type", {"Pow"}, rounding, "Pow with the exponent cast to the base's type", pow_in_one_type},

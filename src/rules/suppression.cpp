@@ -12,14 +12,11 @@ constexpr int64_t most_pairs = int64_t{1} << 24;
 struct Boxes {
   std::array<Wire, 2> low, high;
   Wire area;
-  /// Multiplies lengths before they meet. May be empty.
-  Wire scale;
 
   template <class Function>
   Boxes each(Function how) const {
-    return {{how(low[0]), how(low[1])}, {how(high[0]), how(high[1])}, how(area), scale};
+    return {{how(low[0]), how(low[1])}, {how(high[0]), how(high[1])}, how(area)};
   }
-  Wire area_of(Wire width, Wire height) const { return scale ? (width * scale) * (height * scale) : width * height; }
 };
 
 /// Areas in pixels pass FP16's largest number, and areas in fractions of the image its smallest. A power of two that
@@ -42,11 +39,15 @@ Boxes boxes_of(const Node& node, Builder& b) {
     boxes.low[axis] = is_centred ? first - second * 0.5 : minimum(first, second);
     boxes.high[axis] = is_centred ? first + second * 0.5 : maximum(first, second);
   }
-  const Wire width = boxes.high[0] - boxes.low[0], height = boxes.high[1] - boxes.low[1];
+  const auto side = [&](int64_t axis) { return boxes.high[axis] - boxes.low[axis]; };
   const bool half = b.latitude().half_floats;
-  if (half) boxes.scale = scale_for_half(width, height);
+  if (half) {
+    const Wire scale = scale_for_half(side(0), side(1));
+    for (Wire* edge : {&boxes.low[0], &boxes.low[1], &boxes.high[0], &boxes.high[1]}) *edge = *edge * scale;
+  }
   // No union is then 0, and a box with no area still overlaps nothing.
-  boxes.area = maximum(boxes.area_of(width, height), half ? 1e-7 : 1e-30);
+  const Wire width = side(0);
+  boxes.area = maximum(width * side(1), half ? 1e-7 : 1e-30);
   return boxes;
 }
 
@@ -55,7 +56,7 @@ Wire overlaps(const Boxes& x, const Boxes& y, Wire limit) {
   const auto shared = [&](int64_t axis) {
     return unary("Relu", minimum(x.high[axis], y.high[axis]) - maximum(x.low[axis], y.low[axis]));
   };
-  const Wire width = shared(0), both = x.area_of(width, shared(1));
+  const Wire width = shared(0), both = width * shared(1);
   return greater(both / (x.area + y.area - both), limit);
 }
 

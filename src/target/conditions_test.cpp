@@ -185,5 +185,11 @@ TEST_F(Conditions, CountsAgainstSizes) {
   EXPECT_EQ(picks("indices_outnumber = true"), "d");
 }
 
+TEST_F(Conditions, SeeThroughReshapes) {
+  given("g (float[1,4,1] x) => (a, b) { r = Relu(x)  f = Flatten(r)  a = Neg(f)  t = MatMul(f, x)  b = Abs(t) }");
+  EXPECT_EQ(picks("op = ['Neg', 'Abs'], input0.source.op = 'Relu'"), "a");
+  EXPECT_EQ(picks("op = ['Neg', 'Abs'], input0.long_axes = 1"), "a");
+}
+
 }  // namespace
 }  // namespace onnxfit

@@ -124,7 +124,10 @@ Target plain_opset(int opset) {
 Target find_from(const std::string& typed, const Path& folder, int depth) {
   const std::string name = lowercase(trimmed(typed));
   if (name.ends_with(extension) || name.contains('/')) {
-    return read_target(read_file(folder / typed), folder / typed, depth);
+    const std::string text = read_file(folder / typed);
+    if (trimmed(text).empty())
+      throw Error(fmt::format("{} is empty", (folder / typed).string()), "start it with extends = \"opset-17\"");
+    return read_target(text, folder / typed, depth);
   }
   if (const auto file = builtin_named(name)) return read_target(file->text, file->name, depth);
   const auto release = Release::of(name);

@@ -196,5 +196,11 @@ TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
   }
 }
 
+TEST(TargetFile, ThatIsEmptyIsAnError) {
+  const TemporaryFolder folder;
+  write_file(folder / "chip.toml", "\n");
+  EXPECT_THROW(find_target((folder / "chip.toml").string()), Error);
+}
+
 }  // namespace
 }  // namespace onnxfit

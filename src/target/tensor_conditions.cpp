@@ -1,3 +1,4 @@
+#include "ops/traits.hpp"
 #include "target/condition_table.hpp"
 
 namespace onnxfit {
@@ -30,6 +31,16 @@ TensorCondition every_consumer(const Entry& entry) {
 }
 
 std::vector<Node*> producer_of(const Value& value, const Setting&) { return {value.producer()}; }
+
+std::vector<Node*> source_of(const Value& value, const Setting&) {
+  Node* node = value.producer();
+  while (node != nullptr && only_reshapes(*node)) node = node->input(0)->producer();
+  return {node};
+}
+
+Seen long_axes_of(const Value& value, Match&) {
+  return value.fact.shape ? count(value.fact.rank() - std::ranges::count(*value.fact.shape, Expr(1))) : Seen();
+}
 
 Seen rows_of(const Value& value, Match&) {
   if (!value.fact.shape) return {};
@@ -67,6 +78,7 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"elements", [](const Value& v, Match&) { return v.fact.shape ? one(v.fact.shape->count()) : Seen(); }},
       {"shape", [](const Value& v, Match&) { return v.fact.shape ? list(*v.fact.shape) : Seen(); }},
       {"rows", rows_of},
+      {"long_axes", long_axes_of},
       {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
       {"graph_output", [](const Value& v, Match& m) { return is_model_output(v, m.setting); }},
       {"uses", [](const Value& v, Match& m) { return count(std::ssize(readers_of(v, m.setting))); }},
@@ -77,6 +89,7 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"magnitude", [](const Value& v, Match&) { return one(v.fact.range().magnitude()); }},
       {"values", values_of},
       {"producer", some_neighbour<producer_of>},
+      {"source", some_neighbour<source_of>},
       {"consumer", some_neighbour<readers_of>},
       {"every_consumer", every_consumer},
       {"size_reaches", some_neighbour<reached_by_size>},
