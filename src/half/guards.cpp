@@ -46,6 +46,15 @@ Wires sum_as_mean(const Node& node, Builder& b) {
   return {reshape(reduce("ReduceMean", x, axes, true), b.result().shape())};
 }
 
+// sqrt(w * h)  ->  2 sqrt((w / 4) * h), for the side of a box whose area is known to pass 65504. No bit changes.
+Wires scale_under_root(const Node& node, Builder& b) {
+  const Node* product = node.input(0)->produced_by("Mul");
+  const double excess = node.input(0)->fact.range().magnitude() / largest_half;
+  if (product == nullptr || excess <= 1 || excess > 4096) return {};
+  const double factor = std::exp2(std::ceil(std::log2(excess) / 2));
+  return {unary("Sqrt", b.wire(product->input(0)) * (1 / (factor * factor)) * b.wire(product->input(1))) * factor};
+}
+
 bool is_fill(double value) { return std::isfinite(value) && value <= absorbing; }
 bool is_fill(const Value* value) { return is_fill(scalar_of(value).value_or(0)); }
 
@@ -136,10 +145,12 @@ bool may_round_anew(const Model& model, const Latitude& latitude) {
 
 HalfGuards guard_against_overflow(Model& model, const Latitude& latitude) {
   static const Rule sum_guard{"sum-as-mean", {"Mul", "Div"}, Exactness::rounding, "ReduceMean", sum_as_mean};
+  static const Rule root_guard{"scale-under-root", {"Sqrt"}, Exactness::exact, "a smaller product", scale_under_root};
   const bool may_round = may_round_anew(model, latitude);
   HalfGuards guards;
   for (Node* node : model.graph->all_nodes()) {
     if (may_round && (apply(norm_guard(), *node, latitude) || apply(sum_guard, *node, latitude))) ++guards.norms;
+    if (apply(root_guard, *node, latitude)) ++guards.norms;
     if (apply(mask_guard(), *node, latitude)) ++guards.masks;
   }
   model.graph->sweep();

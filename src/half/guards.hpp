@@ -20,8 +20,8 @@ struct HalfGuards {
 /// A quantizer turns a change in the last bit into a whole step, so before one a rescaled norm is an approximation.
 bool may_round_anew(const Model& model, const Latitude& latitude);
 
-/// Applies both wherever they apply, and makes a mean of a sum that is divided by its count. The model needs tidying
-/// afterwards.
+/// Applies both wherever they apply, makes a mean of a sum that is divided by its count, and scales a product under a
+/// root. The model needs tidying afterwards.
 HalfGuards guard_against_overflow(Model& model, const Latitude& latitude);
 
 }  // namespace onnxfit

@@ -136,5 +136,14 @@ TEST(Guards, ANormBeforeAQuantizerIsRescaledOnlyIfApproximationsAreAllowed) {
   EXPECT_TRUE(guard_against_overflow(model, {.half_floats = true, .allow_approximate = true}).any());
 }
 
+TEST(Guards, AnAreaUnderARootIsScaledIntoRange) {
+  const std::string text = on_rows(R"(low = Constant <value_float = 0.0> ()  high = Constant <value_float = 640.0> ()
+      w = Clip(x, low, high)  h = Sub(high, w)  area = Mul(w, h)  y = Sqrt(area))");
+  Model model = model_of(text);
+  EXPECT_TRUE(guard_against_overflow(model, half).any());
+  EXPECT_LE(peak_of(model), 65504);
+  EXPECT_TRUE(computes_the_same(text, model));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

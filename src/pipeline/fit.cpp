@@ -165,6 +165,8 @@ PaddingReport make_static(Model& model, const Target& target, const ModelOptions
       return !target.violations(node, {.opset = opset}).empty();
     };
   }
+  // Padding puts selects between the nodes that a guard looks for.
+  if (target.half_floats) guard_against_overflow(model, options.latitude);
   PaddingReport control_flow;
   flatten_control_flow(model, options, control_flow);
   PaddingReport report = padding == Padding::none ? PaddingReport() : pad_dynamic_shapes(model, options);

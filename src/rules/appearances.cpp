@@ -55,11 +55,12 @@ Wires division_of_two_rows(const Node&, Builder& b) {
   return {reshape(slice(b.op("Div", {top, twice(divisor)}), 0, 0, 1), divisor.shape())};
 }
 
-// Gather(x, i[n])  ->  Gather(x, i[1,n]), less the new axis
+// Gather(x, i[n])  ->  Gather(x, i[1,n]), less the new axis. A vector of data becomes a column.
 Wires gather_by_row(const Node& node, Builder& b) {
   const auto [x, indices] = b.inputs<2>();
-  if (indices.is_constant() || indices.rank() > 1) return {};
-  return {reshape(gather(x, with_rank(indices, 2), node.attr<int64_t>("axis")), b.result().shape())};
+  if (indices.is_constant() || (indices.rank() > 1 && x.rank() > 1)) return {};
+  const Wire data = x.rank() == 1 ? unsqueeze(x, {1}) : x, rows = indices.rank() > 1 ? indices : with_rank(indices, 2);
+  return {reshape(gather(data, rows, node.attr<int64_t>("axis")), b.result().shape())};
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ Rules appearance_rules() {
       {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
       {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
-      {"gather-by-row", {"Gather"}, exact, "a Gather whose indices have two axes", gather_by_row},
+      {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},
        conditional,

@@ -47,5 +47,10 @@ TEST(Appearances, AVectorIsDividedAsTwoRows) {
       holds(rule_named("division-of-two-rows"), "g (float[5] a, float[5] b) => (float[5] y) { y = Div(a, b) }"));
 }
 
+TEST(GatherByRow, MakesAColumnOfAVector) {
+  EXPECT_TRUE(
+      holds(rule_named("gather-by-row"), "g (float[5] x, int64[2,3] i) => (float[2,3] y) { y = Gather(x, i) }"));
+}
+
 }  // namespace
 }  // namespace onnxfit
