@@ -3,7 +3,6 @@ project(onnxfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXFIT_TESTS "Build the tests" ON)
 option(ONNXFIT_SANITIZE "Build with sanitizers, and build the fuzzers" OFF)
-option(ONNXFIT_PRECOMPILE "Precompile the standard headers" ON)
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

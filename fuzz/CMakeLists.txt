@@ -1,7 +1,9 @@
 # Every module uses `support`, so its flags reach them all. The programs that include protobuf stay plain, since its
 # headers change their layout under AddressSanitizer.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-target_compile_options(support PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link -gline-tables-only)
+foreach(target support precompiled_standard precompiled_graph precompiled_rewrite precompiled_test)
+  target_compile_options(${target} PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link -gline-tables-only)
+endforeach()
 target_link_options(support PUBLIC ${sanitizers})
 
 foreach(reader model npz arguments target)

@@ -11,7 +11,6 @@ from scripts.environment import ROOT, call, must
 FOLDER = build.BUILD / "sanitized"
 OPTIONS = [
     "-DONNXFIT_SANITIZE=ON",
-    "-DONNXFIT_PRECOMPILE=OFF",
     "-DCMAKE_BUILD_TYPE=None",
     "-DCMAKE_CXX_FLAGS=-D_GLIBCXX_ASSERTIONS",
 ]
