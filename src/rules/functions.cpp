@@ -99,6 +99,7 @@ Wires erf_by_tanh(const Node&, Builder& b) {
 Wires exp_by_sigmoids(const Node&, Builder& b) {
   const Wire x = single_precision_input(b);
   const int most = largest_finite(b, x.type()) == largest_half ? 2 : 5;
+  require(most == 5 || x.range().high <= 12, "would lose the digits of large results");
   int halvings = 0;
   while (halvings < most && std::ldexp(x.range().magnitude(), -halvings) > 3) ++halvings;
   const Wire reduced = halvings == 0 ? x : x * std::ldexp(1, -halvings);

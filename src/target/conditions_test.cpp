@@ -183,6 +183,8 @@ TEST_F(Conditions, CountsAgainstSizes) {
     c = GatherElements(x, few)  d = GatherElements(x, many) })");
   EXPECT_EQ(picks("must_tie = true"), "a");
   EXPECT_EQ(picks("indices_outnumber = true"), "d");
+  given("g (bool[3] c, float[3] x, float k) => (a, b) { a = Where(c, k, k)  b = Where(c, k, x) }");
+  EXPECT_EQ(picks("smaller_inputs.equals = [1, 2]"), "a");
 }
 
 TEST_F(Conditions, SeeThroughReshapes) {

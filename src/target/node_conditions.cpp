@@ -201,6 +201,17 @@ bool bounds_cross(const SpelledNode& node, Match&) {
   return low && high && low->fact.range().low >= high->fact.range().high;
 }
 
+Seen smaller_inputs(const SpelledNode& node, Match&) {
+  const Value* result = node.output(0);
+  if (!result || !result->fact.shape) return {};
+  Dims positions;
+  for (size_t i = 0; i < node.spelling.inputs.size(); ++i) {
+    const Value* input = node.input(i);
+    if (input && input->fact.shape && input->fact.shape->count() != result->fact.shape->count()) positions.push_back(i);
+  }
+  return list(positions);
+}
+
 bool indices_outnumber(const SpelledNode& node, Match&) {
   const Value *data = node.input(0), *indices = node.input(1);
   if (!data || !indices || !data->fact.is_static() || !indices->fact.is_static()) return false;
@@ -254,6 +265,7 @@ const std::vector<Key<SpelledNode>>& node_keys() {
       {"resizes_other_axes", resizes_other_axes},
       {"last_window", [](N n, Match&) { return list(last_windows(n.node)); }},
       {"bounds_cross", bounds_cross},
+      {"smaller_inputs", smaller_inputs},
       {"indices_outnumber", indices_outnumber},
       {"must_tie", must_tie},
       {"all_constant", all_constant},
