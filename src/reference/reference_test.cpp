@@ -3,6 +3,10 @@
 #include "onnx_io/onnx_io.hpp"
 #include "testing/testing.hpp"
 
+#if __has_feature(address_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace onnxfit {
 namespace {
 
@@ -53,6 +57,9 @@ TEST(Reference, CapsAttentionScoresBeforeMasking) {
 }
 
 TEST(Reference, SurvivesADivisionByZero) {
+#if __has_feature(address_sanitizer)
+  const __lsan::ScopedDisabler leaks;  // the run is abandoned at the signal, with its memory
+#endif
   const Session session = session_of("g (int64[1] x) => (int64[1] y) { y = Div(x, x) }");
   EXPECT_THROW(session.run({{"x", Tensor::list({0})}}), ReferenceError);
   EXPECT_EQ(session.run({{"x", Tensor::list({5})}}).at("y"), Tensor::list({1}));
