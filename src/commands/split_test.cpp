@@ -69,8 +69,9 @@ TEST_F(Split, TheUserDecides) {
 }
 
 TEST_F(Split, SizesThatDependOnTheDataStayOnTheHost) {
-  const SplitResult result = split(request_for(R"(g (float[64,64] x) => (int64[2,?] y) {
-    a = MatMul(x, x)
+  const SplitResult result = split(request_for(R"(g (float[64,64] x) => (int64[2,?] y) <int64[2] row = {1,64}> {
+    ones = ConstantOfShape <value = float[1] {1}> (row)
+    a = MatMul(ones, x)
     b = Relu(a)
     y = NonZero(b)
   })",
