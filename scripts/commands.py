@@ -72,6 +72,12 @@ def bench_command(words: list[str]) -> int:
     return call("python", ROOT / "bench" / "bench.py", *words)
 
 
+def table_command(words: list[str]) -> int:
+    """Print which models of a folder fit which targets."""
+    build.build()
+    return call("python", ROOT / "bench" / "table.py", *words)
+
+
 def lint_command(words: list[str]) -> int:
     """Run clang-format, clang-tidy, ruff and mypy."""
     parser = argparse.ArgumentParser("./dev lint", description=lint_command.__doc__)
@@ -98,6 +104,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "fuzz": fuzz_command,
     "fuzz-readers": fuzz_readers_command,
     "bench": bench_command,
+    "table": table_command,
     "lint": lint_command,
     "wheel": wheel_command,
     "install": install_command,
