@@ -29,6 +29,12 @@ Wire scale_for_half(Wire width, Wire height) {
   return where(greater(longest, long_side), 1 / factor, usual);
 }
 
+/// Never quite 0, so that no union is, and a box with no area still overlaps nothing.
+Wire area_of(const Boxes& boxes) {
+  const Wire width = boxes.high[0] - boxes.low[0], height = boxes.high[1] - boxes.low[1];
+  return maximum(width * height, width.builder().latitude().half_floats ? 1e-7 : 1e-30);
+}
+
 /// Each is [b,1,n].
 Boxes boxes_of(const Node& node, Builder& b) {
   const Wire coordinates = swap_last_axes(b.input(0));
@@ -40,14 +46,11 @@ Boxes boxes_of(const Node& node, Builder& b) {
     boxes.high[axis] = is_centred ? first + second * 0.5 : maximum(first, second);
   }
   const auto side = [&](int64_t axis) { return boxes.high[axis] - boxes.low[axis]; };
-  const bool half = b.latitude().half_floats;
-  if (half) {
+  if (b.latitude().half_floats) {
     const Wire scale = scale_for_half(side(0), side(1));
     for (Wire* edge : {&boxes.low[0], &boxes.low[1], &boxes.high[0], &boxes.high[1]}) *edge = *edge * scale;
   }
-  // No union is then 0, and a box with no area still overlaps nothing.
-  const Wire width = side(0);
-  boxes.area = maximum(width * side(1), half ? 1e-7 : 1e-30);
+  boxes.area = area_of(boxes);
   return boxes;
 }
 
@@ -65,7 +68,10 @@ Wire overlap_table(const Node& node, Builder& b) {
   const Dims dims = b.input(0).dims();
   require(dims[0] * dims[1] * dims[1] <= most_pairs, "would compare too many pairs of boxes");
   const Boxes across = boxes_of(node, b);
-  return overlaps(across.each(swap_last_axes), across, b.input(2));
+  Boxes down = across.each(swap_last_axes);
+  // Computed anew, since some optimisers take the two sides of a + transposed(a) for one tensor.
+  down.area = area_of(down);
+  return overlaps(down, across, b.input(2));
 }
 
 /// Boxes [b,c,k] as rows of a table over all images.
