@@ -45,6 +45,16 @@ bool reaches_only_outputs(const Value& value) {
 
 std::string left_over(const Violation& violation) { return "leaves what the target refuses too: " + violation.why; }
 
+/// Adapters that lead away from a value and back to it. Between two ports they would become the same copy again.
+bool is_round_trip(const Patch& patch) {
+  const auto& nodes = patch.graph->nodes();
+  const bool is_one_copy = nodes.size() == 1 && !only_holds_a_promise(nodes.front());
+  if (!adapts(*patch.anchor) || is_one_copy || patch.replaced.size() != 1) return false;
+  const Value *head = behind_adapters(patch.graph->outputs()[0]), *result = patch.replaced[0];
+  return head->graph() != patch.graph.get() && (head->is_output() || head->is_input()) &&
+         head->fact.type == result->fact.type && head->fact.shape == result->fact.shape && result->is_output();
+}
+
 /// Shortens the chain that ends in `adapter`, now that the nodes before it have been lowered.
 void collapse(Node& adapter, const Latitude& latitude) {
   const Node* producer = adapter.input(0)->producer();
@@ -186,6 +196,7 @@ std::expected<Lowering, std::string> Search::draft(Node& node, const Rule& rule)
     has_wanted_large_table_ |= patch.error().starts_with(too_large_a_constant);
     return std::unexpected(std::move(patch.error()));
   }
+  if (is_round_trip(*patch)) return std::unexpected("");
   const double work = cost_of(*patch);
   return Lowering{.patch = std::move(*patch), .rules = {&rule}, .exactness = rule.exactness, .work = work};
 }
