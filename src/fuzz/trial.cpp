@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "pipeline/fit.hpp"
+#include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
 #include "pipeline/verified_fit.hpp"
 
@@ -31,8 +32,9 @@ Finding examine(const std::string& text, const Target& target) {
   test::write_model(text, original);
   try {
     const Subject subject(original, {});
-    const Fit result = fit(subject, target);
+    Fit result = fit(subject, target);
     if (!result.is_whole()) return {declined, text_of(result.legalization.blockers.front()), text};
+    record_interface(subject, result);
     save_fitted(result.model, saved);
     const Verification verdict = verify_files(original, saved);
     if (verdict.status == Verification::Status::unverified) return {unchecked, verdict.reason, text};

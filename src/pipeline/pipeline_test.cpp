@@ -101,5 +101,14 @@ TEST_F(Pipeline, BoxesThatAreMovedApartByClassAreNotFittedInHalfPrecision) {
   EXPECT_TRUE(fit(subject_of(text, {.ranges = {"classes:0..2"}}), target).is_whole());
 }
 
+TEST_F(Pipeline, AFittedFileRemembersThatAFloatInputHoldsBools) {
+  const Subject subject = subject_of("g (bool[4] x) => (int32[4] y) { y = Cast <to = 6> (x) }");
+  Fit fitted = fit(subject, parse_target("extends = 'opset-21'\n[interface]\ninput_types = ['float32']", "test"));
+  record_interface(subject, fitted);
+  const TemporaryFolder folder;
+  save_fitted(fitted.model, folder / "fitted.onnx");
+  EXPECT_EQ(Subject(folder / "fitted.onnx", {}).original().graph->inputs()[0]->fact.range(), (Range{0, 1, true}));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

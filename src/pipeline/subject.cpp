@@ -6,6 +6,7 @@
 #include "ops/infer.hpp"
 #include "padding/control_flow.hpp"
 #include "pipeline/arguments.hpp"
+#include "pipeline/interface_record.hpp"
 #include "resize/resize.hpp"
 #include "rewrite/sizes.hpp"
 #include "support/progress.hpp"
@@ -56,6 +57,23 @@ void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verif
   }
 }
 
+/// An input that an earlier fit has made a float still gets the bools or integers that it stands for.
+std::map<std::string, Range> recall_whole_inputs(Model& model) {
+  Interface before;
+  try {
+    before = original_interface(model);
+  } catch (const Error&) {
+    return {};  // a damaged record makes the model no less valid
+  }
+  std::map<std::string, Range> ranges;
+  for (Value* input : model.graph->inputs()) {
+    const auto port = std::ranges::find(before.inputs, input->name, &Port::name);
+    if (port != before.inputs.end() && is_float(input->fact.type) && !is_float(port->declared.type))
+      input->fact.bounds = ranges[input->name] = Range::of(port->declared.type);
+  }
+  return ranges;
+}
+
 }  // namespace
 
 VerifyOptions bind_options(Model& model, const ModelOptions& options) {
@@ -70,7 +88,9 @@ Subject::Subject(const Path& path, ModelOptions options, bool verify)
     : path_(path), original_(load_model(path)), options_(std::move(options)) {
   if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
   DeclaredShapes declared = declared_shapes(original_);
+  const auto recalled = recall_whole_inputs(original_);
   verify_options_ = bind_options(original_, options_);
+  verify_options_.ranges.insert_range(recalled);
   verify_options_.allow_quantizer_steps = options_.allow_approximate;
   std::erase_if(declared, [&](const auto& input) { return verify_options_.pinned.contains(input.first); });
   try {

@@ -85,6 +85,13 @@ std::string read_pipe(int descriptor, const Path& path) {
   return contents;
 }
 
+/// write() is slow to take page faults in its source, and weights are pages of a file that nothing has touched yet.
+void map_pages_ahead(Bytes bytes) {
+  constexpr int populate_for_reading = 22;  // MADV_POPULATE_READ, which kernels before 5.14 just refuse
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % ::sysconf(_SC_PAGESIZE);
+  ::madvise(const_cast<std::byte*>(bytes.data()) - into_page, bytes.size() + into_page, populate_for_reading);
+}
+
 }  // namespace
 
 std::shared_ptr<const MappedFile> MappedFile::open(const Path& path) {
@@ -139,6 +146,7 @@ void AtomicFile::write(Bytes bytes) {
   constexpr size_t block = size_t{256} << 10U;
   if (buffer_.size() + bytes.size() > block) flush();
   if (bytes.size() >= block) {
+    map_pages_ahead(bytes);
     write_through(bytes);
   } else {
     buffer_ += as_text(bytes);
@@ -152,7 +160,8 @@ void AtomicFile::flush() {
 
 void AtomicFile::write_through(Bytes bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    // In pieces, since one large write makes the kernel clear huge pages for it first.
+    const ssize_t count = ::write(descriptor_, bytes.data(), std::min<size_t>(bytes.size(), 65536));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) cannot_write(destination_);
     bytes = bytes.subspan(count);
