@@ -41,4 +41,8 @@ def install(destination: Path, with_library: bool) -> None:
     """The result carries the libraries that it needs, and runs from anywhere."""
     build(["onnxfit", "onnxfit_library"] if with_library else ["onnxfit"])
     for component in ["library", "command"] if with_library else ["command"]:
-        quietly("cmake", "--install", BUILD, "--prefix", destination.resolve(), "--component", component, "--strip")
+        # CMake warns of each library that it finds in the toolchain, which is where they are meant to come from.
+        command = ["cmake", "--install", str(BUILD), "--prefix", str(destination.resolve()), "--component", component]
+        done = subprocess.run([*command, "--strip"], capture_output=True, text=True, env=variables())
+        if done.returncode != 0:
+            sys.exit(done.stdout + done.stderr)
