@@ -10,6 +10,7 @@
 #include "verify/compare.hpp"
 #include "verify/emulate.hpp"
 #include "verify/interface.hpp"
+#include "verify/write_order.hpp"
 
 namespace onnxfit {
 namespace {
@@ -22,6 +23,8 @@ constexpr double runtime_slack = 10;
 /// Inputs for a model, with ONNX Runtime's results where it has any.
 struct Trials {
   std::vector<NamedTensors> inputs, expected;
+  /// The positions of the inputs for which ONNX allows other results too.
+  std::set<size_t> undefined;
 };
 
 Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOptions& options) {
@@ -45,6 +48,7 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
     for (const NamedTensors& inputs : trials.inputs) {
       if (compiler.runs_models() && !is_random) trials.expected.push_back(session.run(inputs));
     }
+    trials.undefined = depending_on_write_order(model, trials.inputs, trials.expected);
   } catch (const ReferenceError&) {
     trials.expected.clear();
   }
@@ -58,13 +62,15 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
 void compare_results(const Trials& trials, const std::vector<NamedTensors>& outputs, Confirmation& confirmation) {
   if (outputs.size() != trials.expected.size()) return;
   std::vector<NamedComparison> mismatches;
+  const size_t compared = outputs.size() - trials.undefined.size();
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (trials.undefined.contains(i)) continue;
     const NamedComparison result = compare(trials.expected[i], outputs[i], runtime_slack);
     if (!result.agrees()) mismatches.push_back(result);
   }
-  confirmation.input_sets = static_cast<int>(outputs.size() - mismatches.size());
-  if (2 * mismatches.size() <= outputs.size()) return;
-  confirmation.input_sets = static_cast<int>(outputs.size());
+  confirmation.input_sets = static_cast<int>(compared - mismatches.size());
+  if (2 * mismatches.size() <= compared) return;
+  confirmation.input_sets = static_cast<int>(compared);
   confirmation.verdict = Verdict::miscomputed;
   confirmation.message = fmt::format("output '{}' {}", mismatches[0].name, mismatches[0].difference);
 }

@@ -22,7 +22,7 @@ void write(Page& page, const Confirmation& confirmation) {
         .add(fmt::format("{} compiled it in {:.1f} s", confirmation.compiler, confirmation.seconds));
     const std::string where = confirmation.stand_in.empty() ? "" : ", run on " + confirmation.stand_in;
     page.line(confirmation.input_sets == 0
-                  ? "; it was not run"
+                  ? "; no results were compared"
                   : fmt::format("; results match on {}{}", counted(confirmation.input_sets, "input"), where));
     if (!confirmation.compiled.empty()) page.line("  kept " + confirmation.compiled.string());
   } else {
