@@ -34,8 +34,9 @@ Wires rescale_norm(const Node& node, Builder& b) {
 
 // ReduceSum(x) / n  ->  ReduceMean(x), as JAX and Flax write a mean. The sum is n times as far from fitting.
 Wires sum_as_mean(const Node& node, Builder& b) {
-  const Node* sum = behind_adapters(node.input(node.is("Mul") && node.input(0)->is_constant() ? 1 : 0))->producer();
-  const auto number = scalar_of(node.input(node.is("Mul") && node.input(0)->is_constant() ? 0 : 1));
+  Value* scaled = node.input(node.is("Mul") && node.input(0)->is_constant() ? 1 : 0);
+  const Node* sum = behind_adapters(scaled)->producer();
+  const auto number = scalar_of(other_operand(node, scaled));
   if (sum == nullptr || !sum->is("ReduceSum") || !number || !is_float(sum->output()->fact.type)) return {};
   const Wire x = b.wire(sum->input(0));
   const Dims axes = reduced_axes(*sum).value_or(Dims());

@@ -6,6 +6,7 @@
 
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
+#include "partition/stage_json.hpp"
 #include "support/error.hpp"
 #include "verify/emulate.hpp"
 #include "verify/interface.hpp"
@@ -15,13 +16,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 constexpr int manifest_format = 1;
-
-Json listed(const std::vector<TensorDescription>& tensors) {
-  Json list = Json::array();
-  for (const auto& [name, type, shape] : tensors)
-    list.push_back({{"name", name}, {"type", type}, {"shape", shape ? Json(*shape) : Json()}});
-  return list;
-}
 
 SavedChain read_manifest(const Path& path) {
   const auto broken = [&](std::string_view cause) {
@@ -59,15 +53,7 @@ Session seeded_session(const Path& path) {
 
 std::string manifest_of(const SplitResult& split, const Interface& original) {
   Json stages = Json::array();
-  for (const StageDescription& stage : split.stages) {
-    Json reasons = Json::array();
-    for (const auto& [name, op, why] : stage.host_nodes) reasons.push_back({{"name", name}, {"op", op}, {"why", why}});
-    stages.push_back({{"model", stage.model},
-                      {"runs_on", stage.on_target ? "target" : "host"},
-                      {"inputs", listed(stage.inputs)},
-                      {"outputs", listed(stage.outputs)},
-                      {"host_nodes", reasons}});
-  }
+  for (const StageDescription& stage : split.stages) stages.push_back(stage_json(stage));
   const Json manifest = {{"format", manifest_format},
                          {"target", split.original.target},
                          {"interface", Json::parse(encode_interface(original))},

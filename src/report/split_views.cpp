@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "partition/stage_json.hpp"
 #include "report/fit_views.hpp"
 #include "report/json.hpp"
 #include "support/text.hpp"
@@ -28,25 +29,11 @@ void write_tensors(Page& page, std::string_view heading, const std::vector<Tenso
   page.add(heading, Tone::faint).line(abridged(texts, page.is_verbose()));
 }
 
-Json listed(const std::vector<TensorDescription>& tensors) {
-  Json list = Json::array();
-  for (const auto& [name, type, shape] : tensors)
-    list.push_back({{"name", name}, {"type", type}, {"shape", shape ? Json(*shape) : Json()}});
-  return list;
-}
-
 Json listed(const std::vector<StageDescription>& descriptions) {
   Json stages = Json::array();
   for (const StageDescription& stage : descriptions) {
-    Json reasons = Json::array();
-    for (const auto& [name, op, why] : stage.host_nodes) reasons.push_back({{"name", name}, {"op", op}, {"why", why}});
-    stages.push_back({{"model", stage.model},
-                      {"runs_on", stage.on_target ? "target" : "host"},
-                      {"inputs", listed(stage.inputs)},
-                      {"outputs", listed(stage.outputs)},
-                      {"nodes", stage.nodes},
-                      {"work", stage.work},
-                      {"host_nodes", reasons}});
+    stages.push_back(stage_json(stage));
+    stages.back().update({{"nodes", stage.nodes}, {"work", stage.work}});
   }
   return stages;
 }
