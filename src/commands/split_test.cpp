@@ -64,6 +64,8 @@ TEST_F(Split, TheUserDecides) {
   request.cuts = {"b"};
   EXPECT_EQ(outline_of(split(request)), "T2H2");
   expect_same_results();
+  request.cuts = {"y"};  // nothing comes after it
+  EXPECT_THROW(split(request), Error);
   request.cuts = {"bb"};
   EXPECT_THROW(split(request), Error);
 }

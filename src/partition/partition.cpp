@@ -71,6 +71,20 @@ std::unordered_map<const Origin*, std::string> chosen_by_user(const Model& origi
   return chosen;
 }
 
+/// A flag may name what exists and still move nothing: an output that no node reads, or a node that folding removes.
+void require_effect(const Subject& subject, const Cuts& cuts) {
+  const auto require_nodes = [&](const Cuts& one, const std::string& flag) {
+    const auto chosen = chosen_by_user(subject.original(), one);
+    const auto is_chosen = [&](const Node* node) { return chosen.contains(node->origin.get()); };
+    if (std::ranges::any_of(subject.tidied().graph->all_nodes(), is_chosen)) return;
+    throw Error(fmt::format("{} moves no node of {} to the host, once constants are folded and no-ops removed", flag,
+                            subject.original().path.string()),
+                "leave it out, or name what comes earlier in the main graph");
+  };
+  for (const std::string& name : cuts.host_nodes) require_nodes({.host_nodes = {name}}, "--host " + name);
+  for (const std::string& name : cuts.tensors) require_nodes({.tensors = {name}}, "--cut " + name);
+}
+
 /// Cuts one model, padded or not.
 class Partitioner {
  public:
@@ -232,6 +246,7 @@ double price_of(const Partition& partition, double total_work) {
 
 std::optional<Partition> partition(const Subject& subject, const Target& target, const Fit& whole, const Cuts& cuts) {
   require_known(subject.original(), cuts);
+  require_effect(subject, cuts);
   const auto chosen = chosen_by_user(subject.original(), cuts);
   const double total_work = work_of(*subject.tidied().graph);
 

@@ -1,9 +1,11 @@
 // What users type about a model's inputs. Each function throws Error, with the form that it expects.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "ir/model.hpp"
 
@@ -12,11 +14,20 @@ namespace onnxfit {
 /// "image:1,3,224,224", "1x3x224x224" for a single input, "image:N,3,224,224". A -1 or "?" keeps the declared size.
 std::pair<std::string, Shape> parse_shape(std::string_view text, const Model& model);
 
-/// "rate=16000", "sizes=480,640", "flag=true". A single number fills the input.
+/// "rate=16000", "sizes=480,640", "flag=true". A single number fills the input. Nested brackets must follow its
+/// shape.
 std::pair<std::string, Tensor> parse_constant(std::string_view text, const Model& model);
 
-/// "ids:0..30521"
+/// "ids:0..30521", "gain:0..inf"
 std::pair<std::string, Range> parse_range(std::string_view text, const Model& model);
+
+/// By input name. Two texts that say different things of one input are an error.
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& texts, const Model& model);
+std::map<std::string, Tensor> parse_constants(const std::vector<std::string>& texts, const Model& model);
+std::map<std::string, Range> parse_ranges(const std::vector<std::string>& texts, const Model& model);
+
+/// Whether such a text names this input, or names none.
+bool is_about(std::string_view text, std::string_view input);
 
 /// Suggests the nearest name if there is no such input.
 Value& input_named(const Model& model, std::string_view name);

@@ -44,6 +44,37 @@ TEST(Arguments, ConstantsAndRanges) {
   EXPECT_THROW(parse_range("n:7..3", model), Error);
 }
 
+TEST(Arguments, ValuesThatTheTypeCannotHoldAreRefused) {
+  const Model model =
+      model_of("g (int64[2] n, uint64 u, uint8 b, float16 h, float[2,3] m) => (int64[2] y) { y = Neg(n) }");
+  EXPECT_EQ(parse_constant("u=18446744073709551615", model).second.ints(), Dims{-1});
+  EXPECT_EQ(parse_constant("h=-inf", model).second.doubles(), std::vector{-infinity});
+  EXPECT_EQ(parse_constant("m=[[1,2,3],[4,5,6]]", model).second.double_at(3), 4);
+  for (const char* text : {"n=9223372036854775808", "n=9007199254740993.0", "n=0x10", "n=", "u=-1", "b=256", "h=70000",
+                           "h=1e-9", "m=1e39", "m=[[1,2],[3,4],[5,6]]"}) {
+    EXPECT_THROW(parse_constant(text, model), Error) << text;
+  }
+  EXPECT_EQ(parse_range("b:1..inf", model).second, (Range{1, 255, true}));
+  EXPECT_EQ(parse_range("h:1e-9..0.5", model).second, (Range{1e-9, 0.5}));
+  for (const char* text :
+       {"n:0...100", "m:0...5", "n:0.2..0.8", "b:0..300", "b:-1..3", "h:0..1e5", "m:nan..1", "m:inf..inf"}) {
+    EXPECT_THROW(parse_range(text, model), Error) << text;
+  }
+}
+
+TEST_F(Pipeline, OptionsThatContradictEachOtherOrDoNothingAreRefused) {
+  constexpr auto text = "g (float[N] x, float k) => (float[N] y) { [scale] y = Mul(x, k) }";
+  const ModelOptions mistakes[] = {{.shapes = {"x:2", "x=3"}},
+                                   {.constants = {"k=1", "k=2"}},
+                                   {.ranges = {"k:0..1", "k:0..2"}},
+                                   {.constants = {"k=5"}, .ranges = {"k:0..1"}},
+                                   {.shapes = {"x:2"}, .readings = {"scale:1"}}};
+  for (const ModelOptions& options : mistakes) EXPECT_THROW(subject_of(text, options), Error);
+  EXPECT_EQ(subject_of(text, {.shapes = {"x:2", "x:[2]"}}).original().inputs[0].declared.text(), "float[2]");
+  EXPECT_THROW(subject_of("g (float[2] x) => (float[2] y) { [r] y = Relu(x) }", {.shapes = {"3"}, .readings = {"r:1"}}),
+               Error);
+}
+
 TEST_F(Pipeline, OneShapePinsTheAxesThatShareItsNames) {
   const Subject subject =
       subject_of("g (float[N,T] a, float[N,T] b) => (float[N,T] y) { y = Add(a, b) }", {.shapes = {"a:2,5"}});

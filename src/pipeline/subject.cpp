@@ -16,10 +16,10 @@ namespace onnxfit {
 namespace {
 
 void bind_shapes(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
+  const DeclaredShapes before = declared_shapes(model);
   std::unordered_map<std::string, Expr> pinned_symbols;
   std::set<const Value*> given;
-  for (const std::string& text : options.shapes) {
-    const auto [name, shape] = parse_shape(text, model);
+  for (const auto& [name, shape] : parse_shapes(options.shapes, model)) {
     Value& input = input_named(model, name);
     for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
       const Expr& declared = (*input.fact.shape)[axis];
@@ -40,15 +40,23 @@ void bind_shapes(Model& model, const ModelOptions& options, VerifyOptions& verif
     model.inputs[i].declared.shape = input.fact.shape;
     if (input.fact.is_static()) verifying.shapes[input.name] = input.fact.shape->dims();
   }
+  if (options.readings.empty()) return;
+  if (Model trial = model.clone(); !needs_resizing(trial, before)) {
+    throw Error(fmt::format("--reading {} has no use, since no size that {} has baked in is to change",
+                            options.readings[0], model.path.string()),
+                "leave it out, or give the new sizes with --shape");
+  }
 }
 
 void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
-  for (const std::string& text : options.ranges) {
-    const auto [name, range] = parse_range(text, model);
+  for (const auto& [name, range] : parse_ranges(options.ranges, model)) {
     input_named(model, name).fact.bounds = verifying.ranges[name] = range;
   }
-  for (const std::string& text : options.constants) {
-    const auto [name, tensor] = parse_constant(text, model);
+  for (const auto& [name, tensor] : parse_constants(options.constants, model)) {
+    if (verifying.ranges.contains(name) && !tensor.range().within(verifying.ranges[name])) {
+      throw Error(fmt::format("--set gives input '{}' a value outside the range of its --assume", name),
+                  "leave out one of them");
+    }
     Value& input = input_named(model, name);
     input.replace_uses_with(model.graph->add_constant(tensor, name));
     model.graph->remove_input(&input);

@@ -90,9 +90,18 @@ ReadingOptions reading_options(const ResizeOptions& options) {
       throw Error(fmt::format("--reading {} is no choice of a reading", text),
                   "write a node and a number, as in --reading /view:2");
     }
-    parsed.chosen[text.substr(0, colon)] = number;
+    if (parsed.chosen.emplace(text.substr(0, colon), number).first->second != number)
+      throw Error(fmt::format("--reading {} contradicts an earlier --reading for that node", text), "give one of them");
   }
   return parsed;
+}
+
+void require_all_used(const ReadingOptions& options, const Reading& reading) {
+  for (const auto& [node, number] : options.chosen) {
+    if (reading.settled.contains(node)) continue;
+    throw Error(fmt::format("--reading {}:{} names no node whose sizes can be read in several ways", node, number),
+                "leave it out, and onnxfit says where there is a choice");
+  }
 }
 
 void make_edits(Node& node, const Option& option, const Binding& bind) {
@@ -179,11 +188,14 @@ Plan plan_for(const Model& model, const DeclaredShapes& declared, const ResizeOp
     plan.move.to[axis.name] = (axis.wanted.is_number() ? axis.wanted : axis.declared).number();
   }
   place_open_axes(plan, axes);
-  if (plan.reading.traced) return plan;
-  for (const Axis& axis : axes) {
-    if (axis.position == 0 && plan.move.from.at(axis.name) == 1) plan.move.batches.push_back(axis.name);
+  const ReadingOptions chosen = reading_options(options);
+  if (!plan.reading.traced) {
+    for (const Axis& axis : axes) {
+      if (axis.position == 0 && plan.move.from.at(axis.name) == 1) plan.move.batches.push_back(axis.name);
+    }
+    plan.reading = general_reading(plan.model, plan.move, plan.opened(), chosen);
   }
-  plan.reading = general_reading(plan.model, plan.move, plan.opened(), reading_options(options));
+  if (plan.reading.works) require_all_used(chosen, plan.reading);
   return plan;
 }
 

@@ -75,7 +75,7 @@ class Search {
             options.size() == 1 ? std::vector<size_t>{0} : choose(position, options, 0).best;
         decision.option = options[best[0]];
         for (size_t i = 0; best.size() > 1 && i < best.size(); ++i) decision.tied.push_back(options[best[i]]);
-        settle_tie(decision);
+        settle_tie(decision, reading);
       }
       reading.works &= step(position, decision.option, &reading).works;
       if (!decision.option.edits.empty() || !decision.tied.empty()) reading.decisions.push_back(std::move(decision));
@@ -99,7 +99,7 @@ class Search {
     Outcome outcome;
   };
 
-  void settle_tie(Decision& decision) const {
+  void settle_tie(Decision& decision, Reading& reading) const {
     const std::string label = stops_[decision.position].node->label();
     const auto chosen = options_.chosen.find(label);
     if (chosen == options_.chosen.end() || decision.tied.empty()) return;
@@ -109,6 +109,7 @@ class Search {
     }
     decision.option = decision.tied[chosen->second - 1];
     decision.tied.clear();
+    reading.settled.insert(label);
   }
 
   bool is_fixed(const Value* value) const { return value == nullptr || value->is_constant() || fixed_.contains(value); }

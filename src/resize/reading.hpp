@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "ir/model.hpp"
 #include "resize/sites.hpp"
@@ -28,6 +29,8 @@ struct Reading {
   /// Every demand is met at the wanted sizes.
   bool works = false;
   std::vector<Decision> decisions;
+  /// The nodes at which the user's choice settled a tie.
+  std::set<std::string> settled;
   /// Over the moving axes, with the decisions applied. Their nodes are those of `traced`.
   Demands demands;
   /// What stopped a node, other than a demand.
