@@ -61,7 +61,9 @@ std::vector<CodeEntry> diagnostic_codes() {
        "Keep the indices in an integer type when you export, or leave their nodes to the host with `split --host`."},
       {"fp16-unchecked", "ONNX Runtime could not run the model on `--inputs`, so overflow was not looked for there.",
        "Give samples with the names, types and sizes of the model's inputs."},
-      {"nearest-target", "There is no target file for the version that you named, so the nearest one was used.",
+      {"nearest-target",
+       "There is no target file for the version that you named, so that of an earlier release of its major version was "
+       "used.",
        "`--confirm --compiler` asks your own compiler, and `onnxfit probe` writes a file for it."},
       {"rows-overflowed", "The inputs select more rows than `--max-rows` kept, so the results are cut short.",
        "Fit the model again with a larger `--max-rows`, or with none."},

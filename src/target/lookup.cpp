@@ -1,10 +1,14 @@
-// From what the user typed to a target: a built-in file, an alias, a near version, opset-N or a file of their own.
+// From what the user typed to a target: a built-in file, an alias, a later release, opset-N or a file of their own.
+#include "target/lookup.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <map>
+#include <ranges>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -33,7 +37,7 @@ Target read_target(std::string_view toml, const Path& path, int depth) {
       extends->fail(fmt::format("in 'extends': {}", error.what()), error.next_step());
     }
   }
-  base.name = path.extension() == extension ? path.stem().string() : path.filename().string();
+  base.name = lowercase(path.extension().string()) == extension ? path.stem().string() : path.filename().string();
   base.description.clear();
   base.aliases.clear();
   // A built-in target that extends another is another product.
@@ -81,20 +85,22 @@ struct Release {
     }
     return release.numbers.empty() ? std::nullopt : std::optional(release);
   }
-  /// Only for finding the nearest: a whole major version is further than any minor one.
-  double position() const { return numbers[0] + (numbers.size() > 1 ? std::min(numbers[1], 49) / 100.0 : 0); }
 };
 
-std::optional<EmbeddedFile> nearest_release(const Release& wanted) {
-  std::optional<EmbeddedFile> best;
-  double least = infinity;
+/// Compilers learn more than they forget, so a file also serves the later releases of its major version. It says
+/// nothing of an earlier one, or of another major version. Throws Error for those, if it knows the family.
+std::optional<EmbeddedFile> file_serving(const Release& wanted, const std::string& typed) {
+  std::map<std::vector<int>, EmbeddedFile> family;
   for (const EmbeddedFile& file : builtin_files()) {
     const auto release = Release::of(stem_of(file));
-    if (!release || release->family != wanted.family) continue;
-    const double distance = std::abs(release->position() - wanted.position());
-    if (distance < least) std::tie(best, least) = std::pair(file, distance);
+    if (release && release->family == wanted.family) family.emplace(release->numbers, file);
   }
-  return best;
+  if (family.empty()) return std::nullopt;
+  auto found = family.upper_bound(wanted.numbers);
+  if (found != family.begin() && (--found)->first[0] == wanted.numbers[0]) return found->second;
+  throw Error(fmt::format("there is no target file for {}, and other versions take other models", printable(typed)),
+              fmt::format("use one of {}, or write a file for yours with `onnxfit probe`",
+                          fmt::join(family | std::views::values | std::views::transform(stem_of), ", ")));
 }
 
 Target plain_opset(int opset) {
@@ -123,7 +129,7 @@ Target plain_opset(int opset) {
 
 Target find_from(const std::string& typed, const Path& folder, int depth) {
   const std::string name = lowercase(trimmed(typed));
-  if (name.ends_with(extension) || name.contains('/')) {
+  if (names_target_file(typed)) {
     const std::string text = read_file(folder / typed);
     if (trimmed(text).empty())
       throw Error(fmt::format("{} is empty", (folder / typed).string()), "start it with extends = \"opset-17\"");
@@ -132,7 +138,7 @@ Target find_from(const std::string& typed, const Path& folder, int depth) {
   if (const auto file = builtin_named(name)) return read_target(file->text, file->name, depth);
   const auto release = Release::of(name);
   if (release && release->family == "opset" && release->numbers.size() == 1) return plain_opset(release->numbers[0]);
-  const auto file = release ? nearest_release(*release) : std::nullopt;
+  const auto file = release ? file_serving(*release, typed) : std::nullopt;
   if (!file) fail_unknown_target(typed);
   Target target = read_target(file->text, file->name, depth);
   target.warning = fmt::format("there is no target file for {}; using the nearest, {}", name, target.name);
@@ -140,6 +146,10 @@ Target find_from(const std::string& typed, const Path& folder, int depth) {
 }
 
 }  // namespace
+
+bool names_target_file(std::string_view typed) {
+  return lowercase(trimmed(typed)).ends_with(extension) || typed.contains('/');
+}
 
 Target find_target(const std::string& name_or_path) { return find_from(name_or_path, {}, 0); }
 

@@ -117,6 +117,12 @@ TEST(FindTarget, ByNameAliasOrNearestVersion) {
   EXPECT_EQ(find_target("myriad-2022.3").name, "myriad-2022.1");
   EXPECT_EQ(find_target("openvino-2021.4").warning,
             "there is no target file for openvino-2021.4; using the nearest, openvino-2021.3");
+  EXPECT_EQ(find_target("tensorrt-8.5.2").name, "tensorrt-8.5");
+  EXPECT_EQ(find_target("tensorrt-10.3").name, "tensorrt-10");
+  for (const char* version : {"tensorrt-7", "tensorrt-8.4", "tensorrt-9.1", "tensorrt-11"}) {
+    EXPECT_TRUE(error_of([&] { find_target(version); }).contains("one of tensorrt-8.5, tensorrt-8.6, tensorrt-10,"))
+        << version;
+  }
   EXPECT_TRUE(error_of([] { find_target("miriad"); }).contains("did you mean 'myriad'?"));
 }
 
