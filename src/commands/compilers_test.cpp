@@ -141,6 +141,23 @@ TEST_F(WithCompiler, ExplainNamesTheNodeInTheText) {
   EXPECT_GE(result.further_causes, 1);
 }
 
+TEST_F(WithCompiler, ExplainReadsALogAsPeoplePasteIt) {
+  chain({{1, "Cos"}, {3, "Sin"}, {9, "Cos"}, {20, "Cos"}});
+  for (const char* log : {
+           R"({"error": "Traceback (most recent call last):\nlayer \"v21\": unsupported layer type \"Cos\"\n"})",
+           R"("{\"error\": \"layer \\\"v21\\\": unsupported layer type \\\"Cos\\\"\"}")",
+           R"(\u001b[31mlayer \u0022v21\u0022: unsupported layer type \u001b[1m\u0022Cos\u0022)",
+           "layer “v21”: unsupported layer type &quot;Cos&quot;",
+           "layer \"v2\r\n1\": unsupported lay\r\ner type \"C\r\nos\"\r\n",
+           "> 12:00:01,250 [E] layer \"v21\": unsupported\n> 12:00:02,251 [E] layer type \"Cos\"\n",
+       }) {
+    const ExplainResult result = explain({model_, "myriad-2021.4", log});
+    ASSERT_EQ(result.causes.size(), 1) << log;
+    EXPECT_EQ(result.causes[0].compiler_says, "unsupported layer type \"Cos\"") << log;
+    EXPECT_EQ(result.causes[0].nodes.at(0), "v21") << log;
+  }
+}
+
 TEST_F(WithCompiler, ExplainLooksPastTheNodeThatIsBlamed) {
   model(
       R"(<ir_version: 7, opset_import: ["" : 13]> g (float[9] x) => (float[1,n] y) { at = NonZero(x)  f_1 = Cast<to=1>(at)  y = Tanh(f_1) })");

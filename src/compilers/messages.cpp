@@ -15,12 +15,12 @@ namespace {
 
 constexpr size_t most_log_bytes = size_t{1} << 20, most_lines = 4;
 
-/// "\x1b[1;31m"
+/// "\x1b[1;31m", "\x1b[?25l"
 std::string without_colours(std::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i).starts_with("\x1b[")) {
-      i = std::min(text.find_first_not_of("0123456789;", i + 2), text.size());
+      i = std::min(text.find_first_not_of("0123456789;:?", i + 2), text.size());
     } else {
       plain += text[i] == '\t' || text[i] == '\r' ? ' ' : text[i];
     }

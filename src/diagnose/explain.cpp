@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compilers/messages.hpp"
+#include "diagnose/pasted_log.hpp"
 #include "diagnose/symptom.hpp"
 #include "pipeline/objections.hpp"
 #include "support/text.hpp"
@@ -21,22 +22,43 @@ struct Lead {
   size_t place = 0;
 };
 
+/// What is left of a text however it is wrapped, indented or quoted.
+std::string gist_of(std::string_view text) {
+  std::string gist = lowercase(text);
+  std::erase(gist, ' ');
+  std::ranges::replace(gist, '\'', '"');
+  return gist;
+}
+
+/// A name that only the unwrapped text has was cut by a line break, and its pieces may be other nodes' names.
+std::vector<const Node*> nodes_named_in_either(std::string_view lines, std::string_view joined, const Graph& graph) {
+  const std::vector<const Node*> uncut = nodes_named_in(lines, graph);
+  std::vector<const Node*> named = nodes_named_in(joined, graph);
+  std::erase_if(named, [&](const Node* node) { return std::ranges::contains(uncut, node); });
+  named.append_range(uncut);
+  return named;
+}
+
 class Reader {
  public:
   Reader(std::string_view log, const Model& model, const Target& target)
-      : text_(one_line(log)),
-        lower_(lowercase(text_)),
-        tokens_(tokens_of(text_)),
-        named_(nodes_named_in(text_, *model.graph)),
+      : lines_(one_line(log)),
+        joined_(unwrapped(log)),
+        gist_(gist_of(lines_ + '\n' + joined_)),
+        tokens_(tokens_of(lines_)),
+        named_(nodes_named_in_either(lines_, joined_, *model.graph)),
         model_(model),
-        limits_(*target.constraints) {}
+        limits_(*target.constraints) {
+    tokens_.append_range(tokens_of(joined_));
+  }
 
   /// The longest of the fragments that is in the text.
   std::string found_among(const std::vector<std::string>& fragments, std::string_view op = {}) const {
     std::string longest;
     for (const std::string& pattern : fragments) {
       const std::string fragment = with_operator(pattern, op);
-      if (fragment.size() > longest.size() && lower_.contains(lowercase(one_line(fragment)))) longest = fragment;
+      if (fragment.size() > longest.size() && gist_.contains(gist_of(one_line(unescaped(fragment)))))
+        longest = fragment;
     }
     return longest;
   }
@@ -106,7 +128,7 @@ class Reader {
     });
   }
 
-  std::string text_, lower_;
+  std::string lines_, joined_, gist_;
   std::vector<std::string_view> tokens_;
   std::vector<const Node*> named_;
   const Model& model_;
@@ -130,7 +152,7 @@ std::vector<Cause> likeliest(std::vector<Lead> leads) {
 
 std::vector<Cause> causes_behind(std::string_view log, const Model& model, const Target& target,
                                  std::vector<Cause> causes) {
-  const Reader reader(log, model, target);
+  const Reader reader(unescaped(log), model, target);
   std::vector<Lead> leads;
   for (const Cause& cause : causes) {
     const std::string fragment = reader.found_among(reader.fragments_for(cause), cause.op);
