@@ -1,1 +1,1 @@
-onnxfit_module(commands USES partition diagnose)
+onnxfit_module(commands USES partition diagnose LINKS nlohmann_json::nlohmann_json)

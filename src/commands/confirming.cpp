@@ -12,6 +12,7 @@
 #include "diagnose/symptom.hpp"
 #include "pipeline/verified_fit.hpp"
 #include "support/text.hpp"
+#include "target/lookup.hpp"
 
 namespace onnxfit {
 namespace {
@@ -52,6 +53,8 @@ void confirm_check(CheckResult& result, const CheckRequest& request, const Subje
   if (!result.next_command.starts_with("onnxfit fix")) return;
   const std::string& chosen = request.confirm->compiler;
   result.next_command += chosen.empty() ? " --confirm" : " --compiler " + shell_word(chosen);
+  if (request.confirm->seconds != CompilerChoice().seconds)
+    result.next_command += fmt::format(" --time-limit {}", request.confirm->seconds);
 }
 
 FixConfirmer::FixConfirmer(const FixRequest& request, const Target& target)
@@ -64,7 +67,7 @@ void FixConfirmer::confirm(FixResult& result, const Subject& subject, Target& ta
   if (!healing.dead_end.empty()) result.notes.push_back(healing.dead_end);
   if (healing.learned.empty()) return;
 
-  const std::string base = request_.target.ends_with(".toml") ? absolute(Path(request_.target)).string() : target.name;
+  const std::string base = names_target_file(request_.target) ? absolute(Path(request_.target)).string() : target.name;
   result.learned = fmt::format("extends = {}\n\n{}", toml_string(base), fmt::join(healing.learned, "\n"));
   result.verification.reset();
   if (request_.verify && can_be_saved(fit.model) && (fit.is_whole() || request_.partial)) {
@@ -72,13 +75,6 @@ void FixConfirmer::confirm(FixResult& result, const Subject& subject, Target& ta
   }
 }
 
-void FixConfirmer::keep_compiled_file(FixResult& result) const {
-  const Path kept = Path(request_.output).replace_extension(compiler_->extension());
-  if (!exists(scratch_ / "compiled") || kept == request_.output) return;
-  AtomicFile file(kept);
-  file.write(MappedFile::open(scratch_ / "compiled")->bytes());
-  file.commit();
-  result.confirmation->compiled = kept;
-}
+Path FixConfirmer::compiled_file() const { return exists(scratch_ / "compiled") ? scratch_ / "compiled" : Path(); }
 
 }  // namespace onnxfit

@@ -20,8 +20,10 @@ class FixConfirmer {
 
   /// Compiles a whole, verified fit. If the compiler teaches `target` something, `fit` is replaced and verified anew.
   void confirm(FixResult& result, const Subject& subject, Target& target, Fit& fit);
-  /// Puts the compiled file beside the model, once that has been saved.
-  void keep_compiled_file(FixResult& result) const;
+  /// Of the compiler's files. Empty if it writes none.
+  std::string extension() const { return compiler_->extension(); }
+  /// What it made of the model that it accepted. Empty if there is nothing.
+  Path compiled_file() const;
 
  private:
   const FixRequest& request_;

@@ -6,9 +6,11 @@
 #include <algorithm>
 
 #include "half/hazards.hpp"
+#include "pipeline/arguments.hpp"
 #include "pipeline/causes.hpp"
 #include "pipeline/objections.hpp"
 #include "support/text.hpp"
+#include "target/lookup.hpp"
 
 namespace onnxfit {
 namespace {
@@ -22,6 +24,13 @@ Cause cause_of(const Resizing& resizing) {
                                     counted(std::ssize(resizing.repairs), "constant"))};
   for (const SizeRepair& repair : resizing.repairs) cause.nodes.push_back(repair.node);
   return cause;
+}
+
+/// "onnxfit split m.onnx -t npu -o m.npu.stages"
+std::string command_start(std::string_view verb, const Path& model, const std::string& typed_target) {
+  const std::string suffix = names_target_file(typed_target) ? Path(typed_target).stem().string() : typed_target;
+  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ".stages"));
+  return fmt::format("onnxfit {} {} -t {} -o {}", verb, path_word(model), path_word(typed_target), path_word(output));
 }
 
 }  // namespace
@@ -38,28 +47,36 @@ CheckResult diagnosis(const Subject& subject, const Target& target, const std::s
   if (fit != nullptr) result.causes = causes_of(subject, objections, *fit);
   if (subject.resizing()) result.causes.insert(result.causes.begin(), cause_of(*subject.resizing()));
   if (std::ranges::contains(result.causes, "open-shape", &Cause::code)) {
-    result.next_command = command_line("fix", subject, typed_target) + shape_flags_of(subject);
+    result.next_command = command_line_with_shapes("fix", subject, typed_target);
   } else if (!result.causes.empty()) {
     result.next_command = command_line(result.fixable ? "fix" : "split", subject, typed_target);
   }
   return result;
 }
 
-std::string shape_flags_of(const Subject& subject) {
-  return fmt::format(" {}", fmt::join(shape_flags_to_add(subject.original()), " "));
+std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target) {
+  return command_start(verb, subject.original().path, typed_target) + option_words(subject.options());
 }
 
-std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target) {
-  const Path& model = subject.original().path;
-  const std::string suffix = typed_target.ends_with(".toml") ? Path(typed_target).stem().string() : typed_target;
-  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ".stages"));
-  const auto path_word = [](const Path& path) {
-    return shell_word((path.string().starts_with('-') ? "." / path : path).string());
-  };
-  std::string line =
-      fmt::format("onnxfit {} {} -t {} -o {}", verb, path_word(model), shell_word(typed_target), path_word(output));
+std::string command_line_with_shapes(std::string_view verb, const Subject& subject, const std::string& typed_target) {
+  const Model& model = subject.original();
+  ModelOptions options = subject.options();
+  // An input takes one --shape, so one that leaves an axis open gives way.
+  std::erase_if(options.shapes, [&](const std::string& text) {
+    return std::ranges::any_of(model.graph->inputs(), [&](const Value* input) {
+      return !input->fact.is_static() && is_about(text, input->name);
+    });
+  });
+  return fmt::format("{}{} {}", command_start(verb, model.path, typed_target), option_words(options),
+                     fmt::join(shape_flags_to_add(model), " "));
+}
 
-  const ModelOptions& options = subject.options();
+std::string path_word(const Path& path) {
+  return shell_word((path.string().starts_with('-') ? "." / path : path).string());
+}
+
+std::string option_words(const ModelOptions& options) {
+  std::string line;
   for (const std::string& shape : options.shapes) line += " --shape " + shell_word(shape);
   for (const std::string& reading : options.readings) line += " --reading " + shell_word(reading);
   for (const std::string& constant : options.constants) line += " --set " + shell_word(constant);

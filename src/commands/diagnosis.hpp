@@ -15,7 +15,12 @@ CheckResult diagnosis(const Subject& subject, const Target& target, const std::s
 /// "onnxfit split m.onnx -t npu -o m.npu", with the user's options carried over.
 std::string command_line(std::string_view verb, const Subject& subject, const std::string& typed_target);
 
-/// What to add to that for the inputs with open axes.
-std::string shape_flags_of(const Subject& subject);
+/// The same, with a --shape to fill in for each input that has an open axis.
+std::string command_line_with_shapes(std::string_view verb, const Subject& subject, const std::string& typed_target);
+
+/// " --shape x:1,3 --max-rows 5"
+std::string option_words(const ModelOptions& options);
+/// For a shell, and never taken for an option.
+std::string path_word(const Path& path);
 
 }  // namespace onnxfit

@@ -4,6 +4,7 @@
 
 #include "commands/confirming.hpp"
 #include "commands/diagnosis.hpp"
+#include "commands/outputs.hpp"
 #include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
 #include "pipeline/verified_fit.hpp"
@@ -28,8 +29,10 @@ void summarise(FixResult& result, const Subject& subject, Fit& fitted) {
 }  // namespace
 
 FixResult fix(const FixRequest& request) {
+  ModelOutput output(request.output, request.model);
   Target target = find_target(request.target);
   const auto confirmer = request.confirm ? std::make_unique<FixConfirmer>(request, target) : nullptr;
+  if (confirmer) output.expect_compiled_file(confirmer->extension());
   const Subject subject(request.model, request.options, request.verify);
   Fit fitted = fit(subject, target);
 
@@ -55,9 +58,11 @@ FixResult fix(const FixRequest& request) {
     result.notes.push_back(fmt::format("this is about {:.1f} times the original's work; a split is likely faster: {}",
                                        1 + result.extra_work, command_line("split", subject, request.target)));
   }
-  save_fitted(fitted.model, request.output);
+  const auto written = output.write([&](const Path& path) { save_fitted(fitted.model, path); },
+                                    confirmer ? confirmer->compiled_file() : Path());
   result.output = request.output.string();
-  if (confirmer) confirmer->keep_compiled_file(result);
+  result.notes.append_range(written.notes);
+  if (result.confirmation) result.confirmation->compiled = written.compiled;
   return result;
 }
 

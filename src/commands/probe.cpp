@@ -9,6 +9,7 @@
 #include "ops/schema.hpp"
 #include "pipeline/objections.hpp"
 #include "support/error.hpp"
+#include "support/reservation.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -54,6 +55,7 @@ std::optional<ProbeResult::Disagreement> disagreement(const ProbeAnswer& asked, 
 }  // namespace
 
 ProbeResult probe(const ProbeRequest& request) {
+  const Reservation output(request.output, "the new target file");
   const Target target = find_target(request.target);
   const auto compiler = find_compiler(target, request.compiler);
   // Before the long wait, so that a path that cannot be written is known at once.

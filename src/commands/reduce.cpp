@@ -1,22 +1,18 @@
 #include "diagnose/reduce.hpp"
 
-#include <fmt/format.h>
-
+#include "commands/outputs.hpp"
 #include "diagnose/explain.hpp"
 #include "diagnose/heal.hpp"
 #include "onnxfit/compilers.hpp"
-#include "support/error.hpp"
 
 namespace onnxfit {
 
 ReduceResult reduce(const ReduceRequest& request) {
+  ModelOutput output(request.output);
   const Target target = find_target(request.target);
   const auto compiler = find_compiler(target, request.compiler);
   const Subject subject(request.model, request.options);
   const Model& model = subject.original();
-  if (std::error_code absent; equivalent(request.model, request.output, absent)) {
-    throw Error(fmt::format("the piece would replace {}", request.model.string()), "give -o another name");
-  }
 
   ReduceResult result{.model = request.model.string(),
                       .target = target.name,
@@ -46,7 +42,7 @@ ReduceResult reduce(const ReduceRequest& request) {
         "with random weights and neutral names the piece no longer fails in that way; leave out --anonymize";
     return result;
   }
-  save_as_written(piece->model, request.output);
+  output.write([&](const Path& path) { save_as_written(piece->model, path); });
   result.output = request.output.string();
   return result;
 }

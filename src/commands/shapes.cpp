@@ -2,22 +2,20 @@
 
 #include <fmt/format.h>
 
+#include "commands/diagnosis.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "pipeline/subject.hpp"
 #include "resize/resize.hpp"
 #include "support/progress.hpp"
-#include "support/text.hpp"
 
 namespace onnxfit {
 namespace {
 
 std::string fix_command_for(const ShapesRequest& request) {
   const Path output = Path(request.model).replace_extension("resized.onnx");
-  std::string line = "onnxfit fix " + shell_word(request.model.string());
-  for (const std::string& shape : request.options.shapes) line += " --shape " + shell_word(shape);
-  if (request.options.allow_approximate) line += " --allow-approximate";
-  return fmt::format("{} -t TARGET -o {}", line, shell_word(output.string()));
+  return fmt::format("onnxfit fix {}{} -t TARGET -o {}", path_word(request.model), option_words(request.options),
+                     path_word(output));
 }
 
 ShapesResult answer(const ShapesRequest& request) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "commands/outputs.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "ops/schema.hpp"
@@ -62,13 +63,23 @@ std::pair<std::string, Tensor> read_test_array(const std::string& text, const Mo
 
 VerifyOptions verify_options_for(const SimplifyRequest& request, const Subject& subject) {
   VerifyOptions options = subject.verify_options();
-  for (const std::string& text : request.test_shapes) {
-    const auto [name, shape] = parse_shape(text, subject.original());
-    if (shape.is_static()) options.shapes[name] = shape.dims();
+  for (const auto& [name, shape] : parse_shapes(request.test_shapes, subject.original())) {
+    const Fact& input = input_named(subject.original(), name).fact;
+    const auto is_allowed = [](const Expr& size, const Expr& declared) {
+      return size.is_number() && (!declared.is_number() || size == declared);
+    };
+    if (!std::ranges::equal(shape, input.shape.value_or(shape), is_allowed)) {
+      throw Error(fmt::format("--test-input-shape gives input '{}' the sizes {}, but it is {}", name, shape.text(),
+                              input.text()),
+                  "give a number for each axis, and change only those that are open");
+    }
+    options.shapes[name] = shape.dims();
   }
   if (!request.test_arrays.empty()) options.samples.emplace_back();
-  for (const std::string& text : request.test_arrays)
-    options.samples.back().insert(read_test_array(text, subject.original()));
+  for (const std::string& text : request.test_arrays) {
+    if (!options.samples.back().insert(read_test_array(text, subject.original())).second)
+      throw Error(fmt::format("--input-data-path {} is the second array for that input", text), "give one of them");
+  }
   return options;
 }
 
@@ -136,6 +147,7 @@ void count_operators(const Model& model, SimplifyResult& result) {
 }  // namespace
 
 SimplifyResult simplify(const SimplifyRequest& request) {
+  ModelOutput output(request.output, request.model);
   SimplifyResult result{.model = request.model.string()};
   const Simplification simplification = simplification_for(request, result.notes);
   Subject subject(request.model, request.options);
@@ -154,15 +166,19 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   }
   if (request.opset && *request.opset != model.opset)
     result.failure = move_to_opset(model, *request.opset, request.options);
-  if (request.verify && result.failure.empty()) {
+  // Samples and sizes to test at have no other use.
+  const bool verifies = request.verify || !verify_options.samples.empty() || !request.test_shapes.empty();
+  if (verifies && result.failure.empty()) {
     result.verification = compare(request, reference, verify_options, model);
     if (result.verification->status == Verification::Status::different)
       result.failure = "the result computes something else";
   }
   if (!result.failure.empty()) return result;
 
-  const bool external_data = request.external_data || model.traits.has_external_data;
-  result.bytes_after = save_model(model, request.output, {.external_data = external_data, .declare_all_shapes = true});
+  const SaveOptions saving{.external_data = request.external_data || model.traits.has_external_data,
+                           .declare_all_shapes = true};
+  const auto save = [&](const Path& path) { result.bytes_after = save_model(model, path, saving); };
+  result.notes.append_range(output.write(save).notes);
   result.output = request.output.string();
   result.opset = model.opset;
   count_operators(model, result);

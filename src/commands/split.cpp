@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "commands/diagnosis.hpp"
+#include "commands/outputs.hpp"
 #include "partition/chain.hpp"
 #include "partition/partition.hpp"
 #include "pipeline/objections.hpp"
 #include "pipeline/verified_fit.hpp"
-#include "support/error.hpp"
 #include "verify/npz.hpp"
 
 namespace onnxfit {
@@ -45,37 +45,18 @@ std::vector<StageDescription> described(const Partition& partition) {
   return stages;
 }
 
-/// The old manifest goes first and the new one comes last, so that none ever describes a mixture of two splits.
-void move_into_place(const Path& scratch, const Path& folder) {
-  std::filesystem::create_directories(folder);
-  std::filesystem::remove(folder / manifest_name);
-  const std::vector<Path> files(std::filesystem::directory_iterator(scratch), {});
-  for (const Path& file : files) {
-    if (file.filename() != manifest_name) std::filesystem::rename(file, folder / file.filename());
-  }
-  std::filesystem::rename(scratch / manifest_name, folder / manifest_name);
-}
-
-Path nearest_existing_folder(const Path& output) {
-  Path folder = std::filesystem::absolute(output);
-  while (!std::filesystem::exists(folder)) folder = folder.parent_path();
-  if (!std::filesystem::is_directory(folder))
-    throw Error(folder.string() + " is a file", "a split needs a folder; name another");
-  return folder;
-}
-
 }  // namespace
 
 SplitResult split(const SplitRequest& request) {
+  SplitOutput output(request.output);
   const Target target = find_target(request.target);
   const Subject subject(request.model, request.options);
-  const TemporaryFolder scratch(nearest_existing_folder(request.output));
   const Fit whole = fit(subject, target);
 
   SplitResult result{.original =
                          diagnosis(subject, target, request.target, objections_to(subject.original(), target), &whole)};
   if (std::ranges::contains(result.original.causes, "open-shape", &Cause::code)) {
-    result.original.next_command = command_line("split", subject, request.target) + shape_flags_of(subject);
+    result.original.next_command = command_line_with_shapes("split", subject, request.target);
     return result;
   }
   result.original.next_command.clear();
@@ -89,14 +70,14 @@ SplitResult split(const SplitRequest& request) {
   for (const Assumption assumption : parts->assumptions) result.assumptions.emplace_back(text_of(assumption));
 
   for (size_t i = 0; i < parts->stages.size(); ++i)
-    save_fitted(parts->stages[i].model, scratch / result.stages[i].model);
-  write_file(scratch / manifest_name, manifest_of(result, interface_of(subject.tidied())));
+    save_fitted(parts->stages[i].model, output.draft() / result.stages[i].model);
+  write_file(output.draft() / manifest_name, manifest_of(result, interface_of(subject.tidied())));
   if (request.verify) {
     result.verification = parts->stages.size() == 1 ? verify_against_file(subject, parts->stages[0].model)
-                                                    : verify_chain(subject, scratch.path());
+                                                    : verify_chain(subject, output.draft());
     if (result.verification->status == Verification::Status::different) return result;
   }
-  move_into_place(scratch.path(), request.output);
+  result.notes.append_range(output.commit());
   result.succeeded = true;
   result.output = request.output.string();
   return result;
@@ -112,6 +93,7 @@ Wiring wiring_of(const Path& model) {
 }
 
 RunResult run(const RunRequest& request) {
+  const Reservation output(request.output, "the results");
   const NamedTensors inputs = load_npz(request.inputs);
   const Chain::Results results = Chain(request.model).run(inputs);
   save_npz(results.outputs, request.output);

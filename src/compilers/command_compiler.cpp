@@ -3,6 +3,7 @@
 #include "compilers/drivers.hpp"
 #include "compilers/messages.hpp"
 #include "support/error.hpp"
+#include "support/reservation.hpp"
 
 namespace onnxfit {
 namespace {
@@ -28,10 +29,12 @@ std::string filled_in(std::string_view word, const Path& model, const Path& outp
 
 class CommandCompiler : public Compiler {
  public:
-  CommandCompiler(const std::string& line, Seconds limit) : line_(line), words_(split_command(line)), limit_(limit) {}
+  CommandCompiler(const std::string& line, Seconds limit) : line_(line), words_(split_command(line)), limit_(limit) {
+    for (const std::string& word : words_) Reservation::require_readable(word);  // its script, or its settings
+  }
 
   std::string name() const override { return line_; }
-  std::string extension() const override { return line_.contains(output_slot) ? ".compiled" : ""; }
+  std::string extension() const override { return std::string(line_.contains(output_slot) ? command_extension : ""); }
   bool runs_models() const override { return false; }
   bool reads_inputs() const override { return false; }
 
@@ -41,6 +44,7 @@ class CommandCompiler : public Compiler {
     for (const std::string& word : words_) {
       command.words.push_back(filled_in(word, job.model, job.compiled.empty() ? folder / "compiled" : job.compiled));
     }
+    turn_off_telemetry(command, folder.path());
     const std::optional<Ending> ending = Process(command).wait(limit_);
     Confirmation answer{.log = read_log(command.log)};
     if (!ending) {

@@ -62,6 +62,12 @@ TEST_F(Compilers, TheCompiledFileIsKeptOnlyOnSuccess) {
   EXPECT_EQ(read_file(options.compiled), "whole\n");
 }
 
+TEST_F(Compilers, TelemetryIsOffForACommand) {
+  const test::FakeCompiler compiler("echo $ORT_DISABLE_TELEMETRY; " PYTHON " -B -c 'import openvino_telemetry'");
+  const std::string log = ask(compiler.choice()).log;
+  EXPECT_TRUE(log.starts_with("1\n") && log.contains("onnxfit turns telemetry off")) << log;
+}
+
 /// The real worker, on a made-up cv2 whose forward() is `body`.
 class FakeOpenCv : public Compilers {
  protected:
@@ -87,6 +93,10 @@ TEST_F(FakeOpenCv, ResultsAreCompared) {
   EXPECT_TRUE(right.accepted()) << right.message;
   EXPECT_EQ(right.input_sets, 3);
   EXPECT_EQ(ask_with("return [self.x + 1]").verdict, Verdict::miscomputed);
+}
+
+TEST_F(FakeOpenCv, TelemetryIsOff) {
+  EXPECT_EQ(ask_with("raise RuntimeError(os.environ['ORT_DISABLE_TELEMETRY'])").message, "1");
 }
 
 TEST_F(FakeOpenCv, FailuresAreToldApart) {

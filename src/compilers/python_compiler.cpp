@@ -6,6 +6,7 @@
 #include "compilers/drivers.hpp"
 #include "compilers/messages.hpp"
 #include "support/error.hpp"
+#include "support/reservation.hpp"
 #include "verify/npz.hpp"
 
 namespace onnxfit {
@@ -21,6 +22,7 @@ class PythonCompiler : public Compiler {
  public:
   PythonCompiler(const Recipe& recipe, const Path& python, Seconds limit)
       : recipe_(recipe), python_(python.has_parent_path() ? absolute(python) : python), limit_(limit) {
+    Reservation::require_readable(python_);
     unpack_workers(scripts_.path());
   }
 
@@ -59,6 +61,7 @@ class PythonCompiler : public Compiler {
     Invocation command{
         {python_, "-B", scripts_ / "serve.py", std::string(recipe_.worker), std::string(recipe_.preload)}, {}, log};
     if (python_.has_parent_path()) command.environment = environment_for(recipe_, python_.parent_path().parent_path());
+    turn_off_telemetry(command, scripts_.path());
     worker_ = std::make_unique<Process>(command);
     if (worker_->receive_line(start_limit) == "ready") return;
     worker_.reset();

@@ -7,7 +7,6 @@
 
 #include "compilers/embedded.hpp"
 #include "support/error.hpp"
-#include "support/process.hpp"
 
 namespace onnxfit {
 namespace {
@@ -130,6 +129,13 @@ const Recipe* recipe_named(std::string_view name) {
   return found != recipes().end() ? &*found : nullptr;
 }
 
+std::set<std::string_view> compiled_extensions() {
+  std::set extensions = {command_extension};
+  for (const Recipe& recipe : recipes()) extensions.insert(recipe.extension);
+  extensions.erase("");
+  return extensions;
+}
+
 Path cache_folder() {
   if (const Path cache = variable("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "onnxfit";
   if (variable("HOME").empty()) throw Error("there is no folder for onnxfit's cache", "set HOME or XDG_CACHE_HOME");
@@ -167,7 +173,7 @@ void unpack_workers(const Path& folder) {
 }
 
 std::map<std::string, std::string> environment_for(const Recipe& recipe, const Path& prefix) {
-  std::map<std::string, std::string> variables{{"ORT_DISABLE_TELEMETRY", "1"}};
+  std::map<std::string, std::string> variables;
   if (prefix == prefix_of(recipe)) variables.insert({{"PYTHONPATH", ""}, {"PYTHONNOUSERSITE", "1"}});
   if (recipe.needs_library_path) {
     const std::string others = variable("LD_LIBRARY_PATH");
@@ -178,6 +184,16 @@ std::map<std::string, std::string> environment_for(const Recipe& recipe, const P
     variables.insert({{"LD_PRELOAD", clock}, {"FAKETIME", "+0 x200"}});
   }
   return variables;
+}
+
+void turn_off_telemetry(Invocation& command, const Path& scratch) {
+  command.environment["ORT_DISABLE_TELEMETRY"] = "1";
+  // OpenVINO has no such switch, but it does without its telemetry package if that cannot be imported.
+  const Path shadow = absolute(scratch) / "no_telemetry";
+  create_directory(shadow);
+  write_file(shadow / "openvino_telemetry.py", "raise ImportError('onnxfit turns telemetry off')\n");
+  std::string& search_path = command.environment.try_emplace("PYTHONPATH", variable("PYTHONPATH")).first->second;
+  search_path = shadow.string() + (search_path.empty() ? "" : ":" + search_path);
 }
 
 }  // namespace onnxfit

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "support/files.hpp"
+#include "support/process.hpp"
 
 namespace onnxfit {
 
@@ -34,6 +35,11 @@ const std::vector<Recipe>& recipes();
 /// Null if there is none.
 const Recipe* recipe_named(std::string_view name);
 
+/// Of what a user's own command writes to {out}.
+inline constexpr std::string_view command_extension = ".compiled";
+/// That, and those of the recipes.
+std::set<std::string_view> compiled_extensions();
+
 /// $XDG_CACHE_HOME/onnxfit, or ~/.cache/onnxfit.
 Path cache_folder();
 /// Where the recipe is installed: under $ONNXFIT_COMPILERS, or else in the cache folder.
@@ -48,5 +54,8 @@ void unpack_workers(const Path& folder);
 
 /// Variables for a worker that runs in the environment at `prefix`.
 std::map<std::string, std::string> environment_for(const Recipe& recipe, const Path& prefix);
+
+/// For the command and any Python that it starts. `scratch` must outlast it.
+void turn_off_telemetry(Invocation& command, const Path& scratch);
 
 }  // namespace onnxfit

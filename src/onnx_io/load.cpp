@@ -5,6 +5,7 @@
 #include "onnx_io/graph_reader.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/spelling.hpp"
+#include "support/replacement.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -72,6 +73,8 @@ Model decode(std::string_view bytes, std::shared_ptr<const void> owner, const Pa
 }  // namespace
 
 Model load_model(const Path& path) {
+  // Another run may be replacing it, and the graph and its data must come from the same one.
+  const FolderLock lock(folder_of(path), FolderLock::Access::read);
   const auto file = MappedFile::open(path);
   return decode(as_text(file->bytes()), file, path);
 }

@@ -30,9 +30,11 @@ struct SaveOptions {
 };
 
 /// Writes each node as spell(node, model.opset), gives every node and tensor a unique name, and declares the inferred
-/// type and shape of the outputs. The same model gives the same bytes. Atomic. Returns how many bytes it wrote.
-/// Throws Error.
+/// type and shape of the outputs. The same model gives the same bytes. Returns how many bytes it wrote. Throws Error.
+/// It replaces whatever is there, so a command saves through ModelOutput.
 int64_t save_model(const Model& model, const Path& path, const SaveOptions& options = {});
+/// Where save_model() puts the weights that are not in the model's own file.
+Path data_path(const Path& model);
 std::string encode_model(const Model& model);
 
 /// The lowest IR version that can hold the model at its opset.

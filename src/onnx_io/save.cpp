@@ -6,7 +6,6 @@
 #include "onnx_io/model_writer.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "support/error.hpp"
-#include "support/interrupts.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
 
@@ -28,21 +27,8 @@ void stream_to(AtomicFile& file, const Source& source) {
   });
 }
 
-/// Replacing a model together with its data is fine. Taking the data from under a model that stays is not.
-void keep_weights_of_source(const Model& model, const Path& path, const Path& written) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(model.path, path, ignored)) return;
-  for (const Path& file : model.traits.external_files) {
-    if (!std::filesystem::equivalent(file, written, ignored)) continue;
-    throw Error(fmt::format("saving would overwrite {}, which holds the weights of {}", printable(written.string()),
-                            printable(model.path.string())),
-                "choose another name for the output");
-  }
-}
-
 int64_t save_with_data_file(const Model& model, const Path& path, const SaveOptions& options) {
-  const Path data_path = Path(path) += ".data";
-  proto::DataFile data(data_path.filename().string());
+  proto::DataFile data(data_path(path).filename().string());
   const wire::Message message = proto::model_message(model, options, &data);
   if (message.size() > largest_message) {
     throw Error(fmt::format("{} would pass 2 GB even without its weights", printable(path.string())),
@@ -54,10 +40,8 @@ int64_t save_with_data_file(const Model& model, const Path& path, const SaveOpti
     file.commit();
     return message.size();
   }
-  keep_weights_of_source(model, path, data_path);
-  AtomicFile data_file(data_path);
+  AtomicFile data_file(data_path(path));
   stream_to(data_file, data);
-  const auto lock = hold_off_interrupts();
   data_file.commit();
   file.commit();
   return message.size() + data.size();
@@ -66,7 +50,6 @@ int64_t save_with_data_file(const Model& model, const Path& path, const SaveOpti
 }  // namespace
 
 int64_t save_model(const Model& model, const Path& path, const SaveOptions& options) {
-  keep_weights_of_source(model, path, path);
   if (!options.external_data) {
     const wire::Message message = proto::model_message(model, options, nullptr);
     if (message.size() <= largest_message) {
@@ -78,6 +61,8 @@ int64_t save_model(const Model& model, const Path& path, const SaveOptions& opti
   }
   return save_with_data_file(model, path, options);
 }
+
+Path data_path(const Path& model) { return Path(model) += ".data"; }
 
 std::string encode_model(const Model& model) { return proto::model_message(model, {}, nullptr).flattened(); }
 

@@ -93,16 +93,6 @@ TEST(Save, OverItsOwnExternalData) {
   EXPECT_EQ(files_in(folder), 2);
 }
 
-TEST(Save, NeverOverTheWeightsOfAModelThatStays) {
-  const TemporaryFolder folder;
-  save_model(with_large_weight(3), folder / "m.onnx", {.external_data = true});
-  fs::rename(folder / "m.onnx", folder / "original.onnx");
-  const Model model = load_model(folder / "original.onnx");
-  EXPECT_THROW(save_model(model, folder / "m.onnx", {.external_data = true}), Error);
-  EXPECT_THROW(save_model(model, folder / "m.onnx.data"), Error);
-  EXPECT_EQ(files_in(folder), 2);
-}
-
 TEST(Save, AFullDiskLeavesTheOldOutputWhole) {
   const TemporaryFolder folder;
   save_model(with_large_weight(3), folder / "m.onnx", {.external_data = true});

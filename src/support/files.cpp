@@ -10,12 +10,13 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
-#include <mutex>
+#include <new>
 #include <set>
 #include <system_error>
 
 #include "support/error.hpp"
 #include "support/interrupts.hpp"
+#include "support/reservation.hpp"
 
 namespace onnxfit {
 namespace {
@@ -36,33 +37,17 @@ class Descriptor {
   int number_;
 };
 
-/// The paths that an interrupt would leave behind.
-class Temporaries {
- public:
-  void add(const Path& path) {
-    const std::scoped_lock lock(mutex_);
-    paths_.insert(path);
-  }
-  void remove(const Path& path) {
-    const std::scoped_lock lock(mutex_);
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-    paths_.erase(path);
-  }
-  void remove_all() {
-    const std::scoped_lock lock(mutex_);
-    std::error_code ignored;
-    for (const Path& path : paths_) std::filesystem::remove_all(path, ignored);
-  }
+/// The paths that an interrupt would leave behind. Only for those who hold off interrupts.
+std::set<Path>& temporaries() {
+  static auto* const paths = new std::set<Path>;  // an interrupt may come while the program exits
+  return *paths;
+}
 
- private:
-  std::mutex mutex_;
-  std::set<Path> paths_;
-};
-
-Temporaries& temporaries() {
-  static Temporaries instance;
-  return instance;
+void remove_temporary(const Path& path) {
+  const auto lock = hold_off_interrupts();
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+  temporaries().erase(path);
 }
 
 [[noreturn]] void cannot_write(const Path& path) {
@@ -95,6 +80,7 @@ void map_pages_ahead(Bytes bytes) {
 }  // namespace
 
 std::shared_ptr<const MappedFile> MappedFile::open(const Path& path) {
+  Reservation::require_readable(path);
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (file.number() < 0 || ::fstat(file.number(), &status) != 0) {
@@ -108,6 +94,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const Path& path) {
     mapped->bytes_ = as_bytes(mapped->piped_);
   } else if (status.st_size > 0) {
     void* address = ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+    if (address == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
     if (address == MAP_FAILED) {
       throw Error(fmt::format("cannot map {}: {}", path.string(), last_error()), "copy it to a local disk");
     }
@@ -131,15 +118,16 @@ AtomicFile::AtomicFile(Path destination) : destination_(std::move(destination)) 
   }
   static std::atomic<int> serial = 0;
   temporary_ = destination_.parent_path() / fmt::format(".onnxfit-{}-{}.part", ::getpid(), serial++);
+  const auto lock = hold_off_interrupts();
   descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) cannot_write(destination_);
-  temporaries().add(temporary_);
+  temporaries().insert(temporary_);
   if (exists) ::fchmod(descriptor_, status.st_mode & 0777U);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
-  if (!temporary_.empty()) temporaries().remove(temporary_);
+  if (!temporary_.empty()) remove_temporary(temporary_);
 }
 
 void AtomicFile::write(Bytes bytes) {
@@ -178,12 +166,13 @@ TemporaryFolder::TemporaryFolder(const Path& parent) {
   std::error_code ignored;
   const Path base = parent.empty() ? std::filesystem::temp_directory_path(ignored) : parent;
   std::string pattern = (base / ".onnxfit-XXXXXX").string();
+  const auto lock = hold_off_interrupts();
   if (::mkdtemp(pattern.data()) == nullptr) cannot_write(base);
   path_ = pattern;
-  temporaries().add(path_);
+  temporaries().insert(path_);
 }
 
-TemporaryFolder::~TemporaryFolder() { temporaries().remove(path_); }
+TemporaryFolder::~TemporaryFolder() { remove_temporary(path_); }
 
 std::string read_file(const Path& path) { return std::string(as_text(MappedFile::open(path)->bytes())); }
 
@@ -194,8 +183,10 @@ void write_file(const Path& path, std::string_view contents) {
 }
 
 void remove_temporaries() {
-  const auto lock = hold_off_interrupts();
-  temporaries().remove_all();
+  // The lock is never given back, so that the other threads neither make new files nor commit what is half gone.
+  hold_off_interrupts().release();
+  std::error_code ignored;
+  for (const Path& path : temporaries()) std::filesystem::remove_all(path, ignored);
 }
 
 }  // namespace onnxfit

@@ -2,8 +2,8 @@
 
 namespace onnxfit {
 
-std::unique_lock<std::mutex> hold_off_interrupts() {
-  static std::mutex mutex;
+std::unique_lock<std::recursive_mutex> hold_off_interrupts() {
+  static std::recursive_mutex mutex;
   return std::unique_lock(mutex);
 }
 

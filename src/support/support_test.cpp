@@ -3,6 +3,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/integers.hpp"
+#include "support/replacement.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -56,6 +57,15 @@ TEST(Files, AMappedFileOutlivesItsReplacement) {
   const auto mapped = MappedFile::open(folder / "model");
   write_file(folder / "model", "newer");
   EXPECT_EQ(as_text(mapped->bytes()), "old");
+}
+
+TEST(Files, AReplacementThatFailsHalfwayIsTakenBack) {
+  const TemporaryFolder folder, draft(folder.path());
+  write_file(folder / "head", "old");
+  write_file(folder / "data", "old");
+  write_file(draft / "data", "new");
+  EXPECT_THROW(replace_files(folder.path(), draft.path(), "head", {"data"}), std::filesystem::filesystem_error);
+  EXPECT_EQ(read_file(folder / "head") + read_file(folder / "data"), "oldold");
 }
 
 TEST(Files, BadPathsAreErrors) {
