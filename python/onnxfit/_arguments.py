@@ -33,18 +33,33 @@ def path_word(path: Any) -> str:
 
 
 def repeated(flag: str, values: Iterable[object]) -> list[str]:
-    return [f"{flag}={value}" for value in values]
+    """A string is one value, and not its letters."""
+    return [f"{flag}={value}" for value in ([values] if isinstance(values, str) else values)]
 
 
 def optional(flag: str, value: object) -> list[str]:
     if value is None or value is False:
         return []
-    return [flag] if value is True else [f"{flag}={os.fsdecode(value) if isinstance(value, os.PathLike) else value}"]
+    return [flag] if value is True else [f"{flag}={os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else value}"]
+
+
+def by_input(values: Any, argument: str) -> Iterable[tuple[str, Any]]:
+    """Each value, after the start of the word that names its input. None stands for the only input."""
+    if values is not None and not isinstance(values, Mapping):
+        raise TypeError(f"{argument} is a dict by input name, not {type(values).__name__}")
+    return (("" if name is None else f"{name}:", value) for name, value in (values or {}).items())
+
+
+def listed(items: Any) -> str:
+    """Nested lists keep their brackets, so that the command can hold them against the input's shape."""
+    return f"[{','.join(map(listed, items))}]" if isinstance(items, list) else str(items)
 
 
 def shape_words(shapes: Shapes | None, flag: str = "--shape") -> list[str]:
-    texts = {name: ",".join(map(str, sizes)) for name, sizes in (shapes or {}).items()}
-    return repeated(flag, (text if name is None else f"{name}:{text}" for name, text in texts.items()))
+    texts = (
+        name + (sizes if isinstance(sizes, str) else listed(list(sizes))) for name, sizes in by_input(shapes, "shapes")
+    )
+    return repeated(flag, texts)
 
 
 def save_arrays(arrays: Arrays, path: Path) -> None:
@@ -102,9 +117,9 @@ class Scratch:
     ) -> list[str]:
         samples: Any = [] if inputs is None else [inputs] if is_path(inputs) or isinstance(inputs, Mapping) else inputs
         words = shape_words(shapes) + repeated("--inputs", map(self.arrays, samples))
-        words += repeated("--assume", (f"{name}:{low}..{high}" for name, (low, high) in (ranges or {}).items()))
-        for name, value in (constants or {}).items():
+        words += repeated("--assume", (f"{name}{low}..{high}" for name, (low, high) in by_input(ranges, "ranges")))
+        for name, value in by_input(constants, "constants"):
             import numpy as np
 
-            words.append(f"--set={name}=" + ",".join(map(str, np.ravel(value).tolist())))
+            words.append(f"--set={name}{listed(np.squeeze(value).tolist())}")
         return words

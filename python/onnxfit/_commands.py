@@ -96,8 +96,7 @@ def split(
     """Fixes what can be fixed, and cuts the rest into stages for the host, in the folder `output`."""
     with Scratch() as scratch:
         words = [scratch.model(model), f"--output={path_word(output)}", *optional("--no-verify", not verify)]
-        for flag, names in (("--host", host), ("--cut", cut)):
-            words += repeated(flag, [names] if isinstance(names, str) else names)
+        words += repeated("--host", host) + repeated("--cut", cut)
         words += scratch.input_words(shapes, inputs, constants, ranges)
         return decode(SplitResult, call("split", words + _target_words(target, max_rows, allow_approximate, report)))
 

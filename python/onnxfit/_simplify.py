@@ -80,19 +80,22 @@ def simplify(
 ) -> tuple[Any, bool]:
     """Gives (onnx.ModelProto, whether the check passed).
 
-    If `check_n` is above 0 and the result differs, the model that comes back is the original. Subgraphs are always
-    simplified and local functions always inlined. With `tensor_size_threshold` at its default, folding grows no
-    constant past 1 MB. `input_shapes` overwrites the sizes or, with `dynamic_input_shape`, gives those to check at.
+    It checks if `check_n` is above 0, or if it is given data or sizes to check with. If the result differs, the model
+    that comes back is the original. Subgraphs are always simplified and local functions always inlined. With
+    `tensor_size_threshold` at its default, folding grows no constant past 1 MB. `input_shapes` overwrites the sizes
+    or, with `dynamic_input_shape`, gives those to check at.
     """
     given = dict(locals())
     parameters = inspect.signature(simplify).parameters
     for name, reason in UNSUPPORTED.items():
         if given[name] != parameters[name].default and (name != "certify" or certify):
             raise OnnxfitError(f"simplify() cannot honour {name}={given[name]!r}: {reason}", "leave it out")
+    if check_n < 0:
+        raise OnnxfitError("check_n is negative", "give 0, or a larger number to verify")
 
     words = shape_words(overwrite_input_shapes) + shape_words(test_input_shapes, "--test-input-shape")
     words += shape_words(input_shapes, "--test-input-shape" if dynamic_input_shape else "--shape")
-    words += repeated("--skip", [*(skipped_optimizers or ()), *([] if perform_optimization else ["all"])])
+    words += repeated("--skip", skipped_optimizers or ()) + ([] if perform_optimization else ["--skip=all"])
     words += optional("--verify", check_n > 0) + optional("--skip-fuse-bn", skip_fuse_bn)
     words += optional("--no-fold", skip_constant_folding) + optional("--opset", target_opset_version)
     words += repeated("--unused-output", unused_output or ())
@@ -104,7 +107,8 @@ def simplify(
     with Scratch() as scratch:
         source = scratch.model(model)
         words += scratch.input_words(None, input_data, None, None)
-        report = call("simplify", [source, f"--output={path_word(output_path or scratch.path('.onnx'))}", *words])
+        output = scratch.path(".onnx") if output_path is None else output_path
+        report = call("simplify", [source, f"--output={path_word(output)}", *words])
         if report["output"]:
             verification = report["verification"]
             return onnx.load(report["output"]), verification is None or verification["status"] == "equal"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 from conftest import assert_same, run_in_onnxruntime
 
@@ -78,6 +79,42 @@ def test_simplify_answers_as_onnxsim_does():
 def test_simplify_ignores_no_argument(argument):
     with pytest.raises(onnxfit.OnnxfitError, match=next(iter(argument))):
         onnxfit.simplify("examples/encoder.onnx", **argument)
+
+
+SCALE = '<ir_version: 8, opset_import: ["" : 17]> g (float[n] x, float[2,3] k) => (float[2,3] y) { y = Mul(x, k) }'
+
+
+def test_a_constant_keeps_its_shape():
+    model, k = onnx.parser.parse_model(SCALE), np.arange(6, dtype=np.float32).reshape(2, 3)
+    fitted = onnxfit.fix(model, "opset-17", shapes={"x": [3]}, constants={"k": k}).model
+    assert_same(run_in_onnxruntime(fitted, {"x": np.ones(3, np.float32)}), {"y": k})
+    with pytest.raises(onnxfit.OnnxfitError, match="another shape"):
+        onnxfit.fix(model, "opset-17", constants={"k": k.T})
+
+
+@pytest.mark.parametrize("argument", [{"compiler": ""}, {"report": ""}, {"ranges": {"x": (0, 1e39)}}, {"max_rows": 2.5}])
+def test_check_ignores_no_argument(argument):
+    with pytest.raises(onnxfit.OnnxfitError):
+        onnxfit.check(onnx.parser.parse_model(SCALE), "opset-17", **argument)
+
+
+def test_a_string_is_not_taken_for_its_letters():
+    model, _ = onnxfit.simplify(onnx.parser.parse_model(SCALE), overwrite_input_shapes={"x": "03"}, skipped_optimizers="all")
+    assert model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 3
+
+
+def test_a_result_that_is_lost_is_an_error():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(["onnxfit", "targets", "--json"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("cannot write to standard output")) == (2, 1)
+
+
+def test_lack_of_memory_is_a_message(tmp_path):
+    onnx.save(onnx.parser.parse_model(SCALE.replace("[2,3]", "[?,3]")), "model.onnx")
+    command = "ulimit -v 1500000; onnxfit simplify model.onnx -o out.onnx --shape k:80000000,3 --set k=1"
+    done = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
+    assert (done.returncode, "not enough memory" in done.stderr) == (3, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["examples", "model.onnx"]
 
 
 def test_completion_offers_commands_targets_and_options():

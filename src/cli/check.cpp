@@ -49,7 +49,8 @@ Command check_command() {
           Options{{"MODEL", "", "One or more ONNX files", &arguments->models, true}, target} +
               model_options(arguments->options) + arguments->confirm.options(),
           [arguments](const Console& console) { return run(*arguments, console); },
-          true};
+          true,
+          [arguments] { return arguments->confirm.needless(); }};
 }
 
 }  // namespace onnxfit

@@ -1,5 +1,9 @@
 #include "cli/command.hpp"
 
+#include <ranges>
+
+#include "support/error.hpp"
+
 namespace onnxfit {
 
 // One file each. They are declared here alone, so that a new command rebuilds no other.
@@ -35,6 +39,15 @@ std::vector<Command> all_commands() {
       completion_command(),
       // clang-format on
   };
+}
+
+void Console::show_text(std::string_view text) const {
+  if (json) throw Error("this result has no form in JSON", "leave out --json");
+  if (!quiet) out(text);
+}
+
+std::vector<std::string> names_of(const Options& options) {
+  return options | std::views::transform(&Option::names) | std::ranges::to<std::vector>();
 }
 
 Options common_options(const Command& command, Console& console) {
@@ -85,6 +98,10 @@ Options ConfirmArguments::options() {
 
 std::optional<CompilerChoice> ConfirmArguments::choice() const {
   return confirm || !compiler.compiler.empty() ? std::optional(compiler) : std::nullopt;
+}
+
+std::optional<Needless> ConfirmArguments::needless() const {
+  return choice() ? std::nullopt : std::optional<Needless>({{"--time-limit"}, "without --confirm"});
 }
 
 Options operator+(Options a, const Options& b) {

@@ -42,7 +42,11 @@ class Console {
   bool colour = false;
   /// Where to write an HTML page as well.
   Path report;
+  /// `out` throws Error if the text is lost.
   std::function<void(std::string_view)> out, err;
+
+  /// For a result that is only text. Throws Error if JSON was asked for.
+  void show_text(std::string_view text) const;
 
   /// For any result with a write() and a json_of().
   template <class Result>
@@ -58,6 +62,14 @@ class Console {
   }
 };
 
+struct Needless {
+  /// As in Option::names.
+  std::vector<std::string> options;
+  /// "without --confirm"
+  std::string when;
+};
+std::vector<std::string> names_of(const Options& options);
+
 struct Command {
   std::string name, summary;
   /// Whole command lines.
@@ -68,6 +80,8 @@ struct Command {
   std::function<int(const Console&)> run;
   /// Its result has an html_of(), so it takes --report.
   bool has_report = false;
+  /// Once the arguments are parsed: those that would have no effect, given the others. They are refused.
+  std::function<std::optional<Needless>()> needless;
 };
 
 /// In the order of --help.
@@ -92,6 +106,7 @@ struct ConfirmArguments {
   /// --confirm, and compiler_options()
   Options options();
   std::optional<CompilerChoice> choice() const;
+  std::optional<Needless> needless() const;
 };
 
 /// Parses the arguments, which lack the program's name, runs the command and reports any error.

@@ -24,7 +24,11 @@ int run(Arguments& arguments, const Console& console) {
   if (arguments.log.empty() && isatty(STDIN_FILENO) != 0) {
     throw Error("there is no error text to explain", "give its file after MODEL, pipe it in, or give - and paste it");
   }
-  arguments.request.log = read_file(arguments.log.empty() || arguments.log == "-" ? "/dev/stdin" : arguments.log);
+  const Path log = arguments.log.empty() || arguments.log == "-" ? "/dev/stdin" : arguments.log;
+  arguments.request.log = read_file(log);
+  if (arguments.request.log.contains('\0')) {
+    throw Error(log.string() + " is not UTF-8 text", "save it as UTF-8; in PowerShell, with `Out-File -Encoding utf8`");
+  }
   const ExplainResult result = explain(arguments.request);
   console.show(result);
   return result.explained ? exit_yes : exit_no;
@@ -45,7 +49,12 @@ Command explain_command() {
               {"LOG", "", "A file with what the vendor's tool printed; standard input if left out", &arguments->log},
               target} +
           input_options(request.options),
-      [arguments](const Console& console) { return run(*arguments, console); }};
+      [arguments](const Console& console) { return run(*arguments, console); },
+      false,
+      [arguments]() -> std::optional<Needless> {
+        if (!arguments->request.target.empty()) return std::nullopt;
+        return Needless{names_of(input_options(arguments->request.options)), "without --target"};
+      }};
 }
 
 }  // namespace onnxfit

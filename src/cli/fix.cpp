@@ -35,7 +35,8 @@ Command fix_command() {
                       {"--partial", "", "Write the model even if blockers remain", &request.partial}} +
               arguments->confirm.options(),
           [arguments](const Console& console) { return run(*arguments, console); },
-          true};
+          true,
+          [arguments] { return arguments->confirm.needless(); }};
 }
 
 }  // namespace onnxfit

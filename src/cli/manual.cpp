@@ -113,7 +113,7 @@ Command printer(Command command, const std::string& argument, const Printers& pr
   command.run = [=](const Console& console) {
     const auto found = std::ranges::find(printers, *choice, &Printers::value_type::first);
     if (found == printers.end()) throw Error(fmt::format("there is none for '{}'", *choice), "give one of: " + choices);
-    console.out(found->second());
+    console.show_text(found->second());
     return exit_yes;
   };
   return command;

@@ -3,21 +3,32 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
 
 #include "cli/command.hpp"
-#include "report/fit_views.hpp"
+#include "cli/failure.hpp"
+#include "support/error.hpp"
 #include "support/progress.hpp"
+#include "support/reservation.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
 namespace {
 
+/// "--output", of "-o,--output"
+std::string long_name(std::string_view names) {
+  const std::vector<std::string_view> all = split_at(names, ',');
+  return std::string(*std::ranges::find_if(all, [](std::string_view name) { return name.size() > 2; }));
+}
+
 CLI::Option* add_valued(CLI::App& app, const Option& option) {
   const auto store = [&option](const CLI::results_t& words) {
     const auto whole_number = [&] {
+      const std::string_view word = trimmed(words.back());
       int64_t number = 0;
-      if (!CLI::detail::lexical_cast(words.back(), number)) throw CLI::ConversionError(words.back(), option.names);
-      return number;
+      if (std::from_chars(word.begin(), word.end(), number) == std::from_chars_result{word.end(), {}}) return number;
+      throw Error(fmt::format("{} takes a whole number, not '{}'", long_name(option.names), word),
+                  "write it in digits");
     };
     // An option that takes many words and got none shows as one empty word.
     if (auto* const* into = std::get_if<std::vector<std::string>*>(&option.into)) (*into)->append_range(words);
@@ -60,8 +71,33 @@ void reject_unknown_command(const std::vector<std::string>& arguments, const std
               close ? fmt::format("did you mean '{}'?", *close) : "`onnxfit --help` lists them");
 }
 
+/// Most likely a shell variable that is not set. Nothing takes an empty word, and CLI11 would read "--a= --b" as "--a
+/// --b".
+void reject_empty_values(const std::vector<std::string>& arguments) {
+  std::string_view before = "onnxfit";
+  for (const std::string_view word : arguments) {
+    const bool lacks_value =
+        word.starts_with("--") && word.contains('=') && trimmed(word.substr(word.find('=') + 1)).empty();
+    if (lacks_value || trimmed(word).empty()) {
+      throw Error(fmt::format("the value after '{}' is empty", lacks_value ? word : before),
+                  "give a value, or leave it out");
+    }
+    before = word;
+  }
+}
+
+void reject_needless_options(const Command& command, const CLI::App& parsed) {
+  const auto needless = command.needless ? command.needless() : std::nullopt;
+  if (!needless) return;
+  for (const std::string& names : needless->options) {
+    if (parsed.count(long_name(names)) == 0) continue;
+    throw Error(fmt::format("{} has no effect {}", long_name(names), needless->when), "leave it out");
+  }
+}
+
 int parse_and_run(std::vector<std::string> arguments, Console& console) {
   const std::vector<Command> commands = all_commands();
+  reject_empty_values(arguments);
   reject_unknown_command(arguments, commands);
   Options common;  // the parser points into it
 
@@ -91,19 +127,16 @@ int parse_and_run(std::vector<std::string> arguments, Console& console) {
   } catch (const CLI::ParseError& error) {
     throw Error(error.what(), fmt::format("see `{} --help`", topic));
   }
+  if (console.quiet && console.verbose) throw Error("--quiet and --verbose contradict each other", "give one of them");
   if (console.quiet) show_progress(false);
   for (const Command& command : commands) {
-    if (app.got_subcommand(command.name)) return command.run(console);
+    if (!app.got_subcommand(command.name)) continue;
+    reject_needless_options(command, *app.get_subcommand(command.name));
+    const Reservation report(console.report, "the report");
+    return command.run(console);
   }
   console.err(app.help());
   return exit_error;
-}
-
-void report(const Error& error, const Console& console) {
-  Page page({});
-  write(page, error);
-  console.err(page.text());
-  if (console.json) console.out(json_of(error));
 }
 
 }  // namespace
@@ -112,21 +145,8 @@ int run_command_line(std::vector<std::string> arguments, Console console) {
   console.json = std::ranges::contains(arguments, "--json");  // for an error in the other arguments
   try {
     return parse_and_run(std::move(arguments), console);
-  } catch (const SizeRefusal& refusal) {
-    report(refusal, console);
-    return exit_no;
-  } catch (const Error& error) {
-    report(error, console);
-    return exit_error;
-  } catch (const std::filesystem::filesystem_error& error) {
-    report(Error(fmt::format("{}: {}", error.path1().string(), error.code().message()), "check the path"), console);
-    return exit_error;
-  } catch (const std::bad_alloc&) {
-    report(Error("out of memory", "try smaller input sizes, or --no-verify"), console);
-    return exit_fault;
-  } catch (const std::exception& fault) {
-    report(Error(fmt::format("internal fault: {}", fault.what()), "please report this"), console);
-    return exit_fault;
+  } catch (const std::exception&) {
+    return report_failure(std::current_exception(), console);
   }
 }
 

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "cli/command.hpp"
 #include "report/simplify_views.hpp"
 #include "support/error.hpp"
@@ -17,14 +20,18 @@ struct Arguments {
 void settle_onnxsim_options(Arguments& arguments) {
   SimplifyRequest& request = arguments.request;
   for (const std::string& name : arguments.skipped_optimizers) request.skipped.push_back(name.empty() ? "all" : name);
-  for (const std::string& size : arguments.large_tensor) request.largest_constant = size.empty() ? "1KB" : size;
+  for (const std::string& size : arguments.large_tensor) {
+    if (!request.largest_constant.empty()) throw Error("the largest constant is given twice", "give one size");
+    request.largest_constant = size.empty() ? "1KB" : size;
+  }
   if (arguments.skip_fuse_bn) request.skipped.emplace_back("fuse_bn_into_conv");
+  if (arguments.check_count < 0) throw Error("CHECK_N is negative", "give 0, or a larger number to verify");
   request.verify |= arguments.check_count > 0;
 }
 
 int run(Arguments& arguments, const Console& console) {
   if (arguments.list_steps) {
-    for (const std::string& step : simplify_steps()) console.out(step + '\n');
+    console.show_text(fmt::format("{}\n", fmt::join(simplify_steps(), "\n")));
     return exit_yes;
   }
   SimplifyRequest& request = arguments.request;
@@ -47,8 +54,8 @@ Options onnxsim_options(Arguments& arguments) {
   SimplifyRequest& request = arguments.request;
   return {
       many("--overwrite-input-shape,--input-shape", "SHAPE", "As in onnxsim: like --shape", request.options.shapes),
-      many("--test-input-shape", "SHAPE", "As in onnxsim: sizes to verify at", request.test_shapes),
-      many("--input-data-path", "NAME:FILE.npy", "As in onnxsim: data to verify on", request.test_arrays),
+      many("--test-input-shape", "SHAPE", "As in onnxsim: verify, at these sizes", request.test_shapes),
+      many("--input-data-path", "NAME:FILE.npy", "As in onnxsim: verify, on this data", request.test_arrays),
       many("--unused-output", "NAME", "As in onnxsim: outputs to remove", request.unused_outputs),
       many("--skip-optimization,--skip-optimizer", "PASS", "As in onnxsim: like --skip; alone, it skips all",
            arguments.skipped_optimizers),
@@ -64,27 +71,34 @@ Options onnxsim_options(Arguments& arguments) {
 Command simplify_command() {
   const auto arguments = std::make_shared<Arguments>();
   SimplifyRequest& request = arguments->request;
-  return {"simplify",
-          "Fold constants, clean up and fuse, for no target",
-          {"onnxfit simplify model.onnx -o simple.onnx",
-           "onnxfit simplify model.onnx simple.onnx --shape 1,3,224,224 --verify"},
-          Options{{"MODEL", "", "An ONNX file", &request.model},
-                  {"OUT", "", "In place of --output", &arguments->positional_output},
-                  {"CHECK_N", "", "As in onnxsim: any number above 0 means --verify", &arguments->check_count},
-                  {"-o,--output", "FILE", "Where to write the result; it may be MODEL", &request.output}} +
-              input_options(request.options) +
-              Options{{"--verify", "", "Compare the result with the original, and write it only if it does not differ",
-                       &request.verify},
-                      {"--skip", "STEP", "Leave out a clean-up or a fusion, or `all`", &request.skipped},
-                      {"--list-steps", "", "Print the names that --skip takes", &arguments->list_steps},
-                      {"--no-fold,--skip-constant-folding", "", "Do not fold constants", &arguments->no_fold},
-                      {"--largest-constant", "SIZE", "Let folding grow a constant up to this size (default 1MB)",
-                       &request.largest_constant},
-                      {"--opset,--target-opset", "N", "Save at this opset, not the model's own", &request.opset},
-                      {"--external-data,--save-as-external-data", "", "Put the weights in OUT.data",
-                       &request.external_data}} +
-              onnxsim_options(*arguments),
-          [arguments](const Console& console) { return run(*arguments, console); }};
+  Command command{
+      "simplify",
+      "Fold constants, clean up and fuse, for no target",
+      {"onnxfit simplify model.onnx -o simple.onnx",
+       "onnxfit simplify model.onnx simple.onnx --shape 1,3,224,224 --verify"},
+      Options{{"MODEL", "", "An ONNX file", &request.model},
+              {"OUT", "", "In place of --output", &arguments->positional_output},
+              {"CHECK_N", "", "As in onnxsim: any number above 0 means --verify", &arguments->check_count},
+              {"-o,--output", "FILE", "Where to write the result; it may be MODEL", &request.output}} +
+          input_options(request.options) +
+          Options{
+              {"--verify", "", "Compare the result with the original, and write it only if it does not differ",
+               &request.verify},
+              {"--skip", "STEP", "Leave out a clean-up or a fusion, or `all`", &request.skipped},
+              {"--list-steps", "", "Print the names that --skip takes", &arguments->list_steps},
+              {"--no-fold,--skip-constant-folding", "", "Do not fold constants", &arguments->no_fold},
+              {"--largest-constant", "SIZE", "Let folding grow a constant up to this size (default 1MB)",
+               &request.largest_constant},
+              {"--opset,--target-opset", "N", "Save at this opset, not the model's own", &request.opset},
+              {"--external-data,--save-as-external-data", "", "Put the weights in OUT.data", &request.external_data}} +
+          onnxsim_options(*arguments),
+      [arguments](const Console& console) { return run(*arguments, console); }};
+  std::vector<std::string> others = names_of(command.options);
+  std::erase(others, "--list-steps");
+  command.needless = [arguments, others] {
+    return arguments->list_steps ? std::optional<Needless>({others, "with --list-steps"}) : std::nullopt;
+  };
+  return command;
 }
 
 }  // namespace onnxfit

@@ -52,6 +52,10 @@ Command run_command() {
             const RunResult result = run(*request);
             console.show(result);
             return result.overflowed ? exit_no : exit_yes;
+          },
+          false,
+          [describe] {
+            return *describe ? std::optional<Needless>({{"--inputs", "-o,--output"}, "with --describe"}) : std::nullopt;
           }};
 }
 

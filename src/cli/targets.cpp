@@ -48,7 +48,12 @@ Command targets_command() {
           {{"TARGET", "", "A name, an alias or the path of a target file; or the word `install`", &arguments->target},
            {"TO_INSTALL", "", "After `install`, the target whose compiler to get", &arguments->to_install},
            {"--force", "", "Install it afresh if it is there", &arguments->force}},
-          [arguments](const Console& console) { return run(*arguments, console); }};
+          [arguments](const Console& console) { return run(*arguments, console); },
+          false,
+          [arguments] {
+            return arguments->target == "install" ? std::nullopt
+                                                  : std::optional<Needless>({{"--force"}, "without `install`"});
+          }};
 }
 
 }  // namespace onnxfit
