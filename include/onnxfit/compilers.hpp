@@ -22,8 +22,8 @@ struct InstalledCompiler {
 
 /// The real compiler of a target, installed or not.
 InstalledCompiler compiler_of(const std::string& target);
-/// Installs it afresh. Progress goes to stderr.
-InstalledCompiler install_compiler(const std::string& target);
+/// Installs it afresh. Progress goes to stderr, unless `quiet`.
+InstalledCompiler install_compiler(const std::string& target, bool quiet = false);
 
 struct ReduceRequest {
   std::filesystem::path model;

@@ -21,7 +21,7 @@ void install(const Arguments& arguments, const Console& console) {
     console.err(fmt::format("Installing {} in {}: about {} MB, from conda-forge and PyPI\n", compiler.description,
                             compiler.folder.string(), compiler.megabytes));
   }
-  console.show(install_compiler(arguments.to_install));
+  console.show(install_compiler(arguments.to_install, console.quiet));
 }
 
 int run(const Arguments& arguments, const Console& console) {

@@ -26,8 +26,8 @@ InstalledCompiler compiler_of(const std::string& target) {
           is_installed(recipe)};
 }
 
-InstalledCompiler install_compiler(const std::string& target) {
-  install(recipe_for(target));
+InstalledCompiler install_compiler(const std::string& target, bool quiet) {
+  install(recipe_for(target), quiet);
   return compiler_of(target);
 }
 

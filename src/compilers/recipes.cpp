@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "compilers/embedded.hpp"
+#include "compilers/messages.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
@@ -152,16 +153,19 @@ bool is_installed(const Recipe& recipe) {
   return exists(prefix_of(recipe) / "bin/python", unreadable) && !exists(unfinished_mark(recipe), unreadable);
 }
 
-void install(const Recipe& recipe) {
+void install(const Recipe& recipe, bool quiet) {
   const TemporaryFolder scripts;
   unpack_workers(scripts.path());
   const auto option = [](std::string_view name, const auto& value) { return fmt::format("--{}={}", name, value); };
+  const Path log = quiet ? scripts / "log.txt" : Path();
   const Process installer(
-      {{"python3", "-B", scripts / "install.py", option("prefix", prefix_of(recipe).string()),
-        option("mark", unfinished_mark(recipe).string()), option("cache", cache_folder().string()),
-        option("conda", recipe.conda), option("pip", recipe.pip), option("pip-alone", recipe.pip_alone)}});
+      {.words = {"python3", "-B", scripts / "install.py", option("prefix", prefix_of(recipe).string()),
+                 option("mark", unfinished_mark(recipe).string()), option("cache", cache_folder().string()),
+                 option("conda", recipe.conda), option("pip", recipe.pip), option("pip-alone", recipe.pip_alone)},
+       .log = log});
   if (!installer.wait()->succeeded()) {
-    throw Error(fmt::format("{} could not be installed; the cause is above", recipe.description),
+    const std::string cause = quiet ? complaint_in(read_log(log)) : "the cause is above";
+    throw Error(fmt::format("{} could not be installed: {}", recipe.description, cause),
                 "run the command again once that is mended, or give --compiler a Python that has the vendor's package");
   }
 }

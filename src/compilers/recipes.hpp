@@ -46,8 +46,8 @@ Path cache_folder();
 Path prefix_of(const Recipe& recipe);
 bool is_installed(const Recipe& recipe);
 
-/// Prints its progress to stderr. Needs Python 3 and the network. Throws Error.
-void install(const Recipe& recipe);
+/// Prints its progress to stderr, unless `quiet`. Needs Python 3 and the network. Throws Error.
+void install(const Recipe& recipe, bool quiet);
 
 /// Writes the files of workers/ into `folder`.
 void unpack_workers(const Path& folder);
