@@ -40,7 +40,11 @@ def repeated(flag: str, values: Iterable[object]) -> list[str]:
 def optional(flag: str, value: object) -> list[str]:
     if value is None or value is False:
         return []
-    return [flag] if value is True else [f"{flag}={os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else value}"]
+    return (
+        [flag]
+        if value is True
+        else [f"{flag}={os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else value}"]
+    )
 
 
 def by_input(values: Any, argument: str) -> Iterable[tuple[str, Any]]:

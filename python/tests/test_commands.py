@@ -92,14 +92,18 @@ def test_a_constant_keeps_its_shape():
         onnxfit.fix(model, "opset-17", constants={"k": k.T})
 
 
-@pytest.mark.parametrize("argument", [{"compiler": ""}, {"report": ""}, {"ranges": {"x": (0, 1e39)}}, {"max_rows": 2.5}])
+@pytest.mark.parametrize(
+    "argument", [{"compiler": ""}, {"report": ""}, {"ranges": {"x": (0, 1e39)}}, {"max_rows": 2.5}]
+)
 def test_check_ignores_no_argument(argument):
     with pytest.raises(onnxfit.OnnxfitError):
         onnxfit.check(onnx.parser.parse_model(SCALE), "opset-17", **argument)
 
 
 def test_a_string_is_not_taken_for_its_letters():
-    model, _ = onnxfit.simplify(onnx.parser.parse_model(SCALE), overwrite_input_shapes={"x": "03"}, skipped_optimizers="all")
+    model, _ = onnxfit.simplify(
+        onnx.parser.parse_model(SCALE), overwrite_input_shapes={"x": "03"}, skipped_optimizers="all"
+    )
     assert model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 3
 
 

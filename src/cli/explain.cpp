@@ -26,7 +26,7 @@ int run(Arguments& arguments, const Console& console) {
   }
   const Path log = arguments.log.empty() || arguments.log == "-" ? "/dev/stdin" : arguments.log;
   arguments.request.log = read_file(log);
-  if (arguments.request.log.contains('\0')) {
+  if (arguments.request.log.substr(0, 4).contains('\0')) {
     throw Error(log.string() + " is not UTF-8 text", "save it as UTF-8; in PowerShell, with `Out-File -Encoding utf8`");
   }
   const ExplainResult result = explain(arguments.request);

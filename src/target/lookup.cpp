@@ -96,8 +96,8 @@ std::optional<EmbeddedFile> file_serving(const Release& wanted, const std::strin
     if (release && release->family == wanted.family) family.emplace(release->numbers, file);
   }
   if (family.empty()) return std::nullopt;
-  auto found = family.upper_bound(wanted.numbers);
-  if (found != family.begin() && (--found)->first[0] == wanted.numbers[0]) return found->second;
+  const auto later = family.upper_bound(wanted.numbers);
+  if (later != family.begin() && std::prev(later)->first[0] == wanted.numbers[0]) return std::prev(later)->second;
   throw Error(fmt::format("there is no target file for {}, and other versions take other models", printable(typed)),
               fmt::format("use one of {}, or write a file for yours with `onnxfit probe`",
                           fmt::join(family | std::views::values | std::views::transform(stem_of), ", ")));

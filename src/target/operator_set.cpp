@@ -11,11 +11,12 @@ std::vector<std::string> parse_operators(const Entry& entry) {
   std::vector<std::string> names;
   for (const Entry& element : entry.elements()) {
     const std::string& name = element.text();
+    const bool has_domain = name.contains('.') && !name.starts_with('.') && !name.ends_with('.');
     if (name == "*") {
       for (std::string& known : operator_names()) names.push_back(std::move(known));
     } else if (name.starts_with(own_domain) && name.rfind('.') == own_domain.size() - 1) {
       names.push_back(name.substr(own_domain.size()));
-    } else if (name.contains('.') || !versions_of(name).empty()) {
+    } else if (has_domain || !versions_of(name).empty()) {
       names.push_back(name);
     } else {
       element.fail_unknown("operator", name, operator_names());

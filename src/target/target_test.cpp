@@ -71,6 +71,8 @@ TEST(TargetFile, MistakesNameTheLineAndTheNearestWord) {
             "mine.toml:4: unknown key 'efect' | did you mean 'effect'?");
   EXPECT_EQ(error_in("refuses = [{op = 'Sofmax'}]"),
             "mine.toml:1: unknown operator 'Sofmax' | did you mean 'Softmax'?");
+  EXPECT_EQ(error_in("refuses = [{op = 'Softmax.'}]"),
+            "mine.toml:1: unknown operator 'Softmax.' | did you mean 'Softmax'?");
   EXPECT_EQ(error_in("refuses = [{when.input0.constnt = true}]"),
             "mine.toml:1: unknown condition 'constnt' | did you mean 'constant'?");
   EXPECT_EQ(error_in("refuses = [{op = 'Conv', when.attr.dilation = 2}]"),
