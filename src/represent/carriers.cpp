@@ -79,7 +79,8 @@ Wire carried_operand(const Node& node, size_t position, Wire operand, Type carri
   const bool is_bound = node.is("Clip") && position > 0 && operand.is_constant();
   if (!is_bound) return carry(operand, carrier);
   const Range data = node.input(0)->fact.range();
-  const double bound = position == 1 ? std::max(operand.number(), data.low) : std::min(operand.number(), data.high);
+  const double highest = node.input(1) != nullptr ? std::max(data.high, node.input(1)->fact.range().high) : data.high;
+  const double bound = position == 1 ? std::max(operand.number(), data.low) : std::min(operand.number(), highest);
   return carry(operand.builder().scalar(operand.type(), bound), carrier);
 }
 

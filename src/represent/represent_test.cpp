@@ -108,5 +108,11 @@ TEST(Ranks, AxesThatMoveApartDoNotMerge) {
                        "too many axes"));
 }
 
+TEST(Carriers, AClipKeepsABoundThatAllItsDataIsPast) {
+  EXPECT_TRUE(holds(rule("whole-numbers-as-int32"),
+                    R"(g (float[2,4] x) => (int64[1,4] y) <int64 s = {-10}, int64 a = {0}, int64 b = {5}> {
+    i = ArgMax(x)  m = Add(i, s)  y = Clip(m, a, b) })"));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

@@ -126,11 +126,13 @@ Wires clip_as_min_max(const Node&, Builder& b) {
   return {high ? minimum(x, high) : x};
 }
 
-/// The bounds of a Clip, with `widest` for those that it leaves out. Where they cross, the upper one wins.
-Range clip_bounds(Builder& b, const Range& widest) {
+/// What a Clip makes of the two ends of `given`. Where its bounds cross, the upper one wins.
+Range clip_bounds(Builder& b, const Range& given) {
   const auto [x, low, high] = b.inputs<3>();
-  const double top = high ? std::min(high.number(), widest.high) : widest.high;
-  return {std::min(low ? std::max(low.number(), widest.low) : widest.low, top), top, widest.whole};
+  const auto clipped = [&](double end) {
+    return std::min(std::max(end, low ? low.number() : -infinity), high ? high.number() : infinity);
+  };
+  return {clipped(given.low), clipped(given.high), given.whole};
 }
 
 Wires clip_with_plain_bounds(const Node&, Builder& b) {

@@ -142,6 +142,15 @@ TEST(Clip, HandlesMissingAndCrossedBounds) {
                {{{"x", int32s({-2049, 0, 7, 49, 50, 2147483647})}}}, on_half_floats);
 }
 
+TEST(Clip, GivesItsBoundForIntegersThatAreAllPastIt) {
+  for (const int shift : {-10, 10}) {
+    expect_rules("integer-clip-in-floats",
+                 fmt::format("g (float[2,4] x) => (int64[1,4] y) <int64 s = {{{}}}, int64 a = {{0}}, int64 b = {{5}}> "
+                             "{{ i = ArgMax(x) m = Add(i, s) y = Clip(m, a, b) }}",
+                             shift));
+  }
+}
+
 TEST(Cast, HasOtherForms) {
   expect_rules("cast-to-bool-by-comparison", of_one("Cast <to = 9>", "float", "bool"), sweep(-1, 1));
   expect_rules("cast-from-bool-by-where cast-through-int32 cast-through-float",
