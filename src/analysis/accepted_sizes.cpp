@@ -139,7 +139,9 @@ Demands demands_of(Graph& graph) {
   return demands;
 }
 
-bool SizeSet::contains(int64_t size) const { return is_everything() || std::ranges::binary_search(members, size); }
+bool SizeSet::contains(int64_t size) const {
+  return is_everything() || size == far_member || std::ranges::binary_search(members, size);
+}
 
 bool SizeSet::is_endless() const {
   if (is_everything()) return true;
@@ -151,12 +153,18 @@ bool SizeSet::is_endless() const {
 
 std::optional<int64_t> SizeSet::nearest(int64_t wish) const {
   if (is_everything()) return wish;
-  if (members.empty()) return std::nullopt;
-  return std::ranges::min(members, {}, [&](int64_t size) { return std::abs(size - wish); });
+  if (members.empty()) return far_member;
+  const auto distance = [&](int64_t size) { return std::abs(size - wish); };
+  const int64_t tried = std::ranges::min(members, {}, distance);
+  return std::ranges::min(tried, far_member.value_or(tried), {}, distance);
 }
 
 std::string SizeSet::text() const {
   if (is_everything() || std::ssize(members) == tried_up_to) return "any size";
+  if (far_member && !is_endless()) {
+    return fmt::format("{}{} (no other size past {} was tried)",
+                       members.empty() ? "" : SizeSet{members, tried_up_to}.text() + ", ", *far_member, tried_up_to);
+  }
   if (members.empty()) return "no size";
   const std::vector<Run> runs = runs_of(members);
   const auto after = [&](size_t count, const std::string& rest) {
@@ -197,7 +205,7 @@ SizeSet sizes_along(const Demands& demands, const std::string& axis, Sizes aroun
     if (unmet != concerned.end()) std::iter_swap(unmet, concerned.begin());
   }
   size = own;
-  if (own > limit && std::ranges::all_of(concerned, holds)) set.members.push_back(own);
+  if (own > limit && std::ranges::all_of(concerned, holds)) set.far_member = own;
   return set;
 }
 

@@ -27,10 +27,12 @@ void drop_repeats(Demands& demands);
 
 /// The sizes that one axis may have.
 struct SizeSet {
-  /// Sorted.
+  /// Sorted, up to the limit.
   Dims members;
   /// The largest size that was tried; 0 if no node asks anything of the axis, so that every size works.
   int64_t tried_up_to = 0;
+  /// The axis's own size, if that works and is past the limit. Nothing is known of the other sizes there.
+  std::optional<int64_t> far_member;
 
   bool is_everything() const { return tried_up_to == 0; }
   bool contains(int64_t size) const;

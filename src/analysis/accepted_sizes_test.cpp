@@ -25,6 +25,15 @@ TEST(AcceptedSizes, AreDescribedByTheirPattern) {
             "7 to 8, then the same every 8");
 }
 
+TEST(AcceptedSizes, ThosePastTheLimitAreNotCalledRefused) {
+  const auto at_1000 = [](std::string_view text) {
+    return sizes_along(demands_of(*test::model_of(text).graph), "n", {{"n", 1000}}, 256).text();
+  };
+  EXPECT_EQ(at_1000("g (float[1,1,n] x, float[1,1,2] w) => (float[] y) { y = Conv(x, w) }"), "2 or more");
+  EXPECT_EQ(at_1000("g (float[1,1,n] x, float[1,1,700] w) => (float[] y) { y = Conv(x, w) }"),
+            "1000 (no other size past 256 was tried)");
+}
+
 TEST(AcceptedSizes, TheNearestMeetsAProductOfTwoAxes) {
   const Model model = test::model_of("g (float[h,w] x) => (float[35] y) <int64[1] s = {35}> { y = Reshape(x, s) }");
   EXPECT_EQ(sizes_near(demands_of(*model.graph), {{"h", 8}, {"w", 8}}), (Sizes{{"h", 7}, {"w", 5}}));

@@ -85,7 +85,7 @@ class Survey {
     int64_t& size = sizes[symbol];
     const int64_t base = size;
     while (size <= set.tried_up_to && set.contains(size)) ++size;
-    if (size > set.tried_up_to) size = base;
+    if (size > set.tried_up_to) size = std::min(base, set.tried_up_to);
     while (size > 0 && set.contains(size)) --size;
     const std::vector<SizeLimit> limits = size > 0 ? limits_at(demands, sizes) : std::vector<SizeLimit>();
     if (limits.empty()) return std::nullopt;
