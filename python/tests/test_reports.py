@@ -88,3 +88,16 @@ def test_markup_in_names_stays_text(command, read):
     document = Document(read(page))
     assert "svg" in document.tags and not document.tags & {"script", "img", "b", "link"}
     assert any(MARKUP in text for text in document.texts)
+
+
+@pytest.mark.parametrize("command", ["check", "fix", "split"])
+def test_a_page_holds_no_folder(command, tmp_path):
+    model, path, page = onnx.load("examples/detector.onnx"), tmp_path / "my nets" / "net.onnx", Path("report.html")
+    for node in model.graph.node:
+        node.doc_string = 'File "/projects/secret/net.py", line 1, in forward\n    y = f(x)'
+    path.parent.mkdir()
+    onnx.save(model, path)
+    getattr(onnxfit, command)(path, "myriad", *([] if command == "check" else [tmp_path / "out"]), report=page)
+    text = page.read_text()
+    assert "net.py:1" in text and "/NonZero" in text
+    assert [folder for folder in (tmp_path.name, "my nets", "secret") if folder in text] == []

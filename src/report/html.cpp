@@ -7,6 +7,7 @@
 #include "report/compiler_views.hpp"
 #include "report/fit_views.hpp"
 #include "report/markup.hpp"
+#include "report/paths.hpp"
 #include "report/shapes_views.hpp"
 #include "report/split_views.hpp"
 #include "support/text.hpp"
@@ -89,7 +90,7 @@ Markup table_of(const CheckTable& table) {
 Markup section_of(const Cause& cause) {
   Markup facts;
   if (const SourceLine& source = cause.source; !source.file.empty()) {
-    facts += html("<dt>Source</dt><dd>{}:{} <code>{}</code></dd>", source.file, source.line, source.code);
+    facts += html("<dt>Source</dt><dd>{}:{} <code>{}</code></dd>", file_name_of(source.file), source.line, source.code);
   }
   facts += entry("Module", cause.source.module);
   facts += entry("Effect", fmt::format("{} ({})", cause.effect, cause.evidence));

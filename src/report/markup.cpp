@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/paths.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -42,7 +43,7 @@ std::vector<Spot> lay_out(const Sketch& sketch, std::vector<int64_t>& row_length
 
 std::string Markup::escaped(std::string_view text) {
   std::string safe;
-  for (const char c : printable(text)) {
+  for (const char c : printable(without_folders(text))) {
     safe += std::string_view("<>&\"'").contains(c) ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
   }
   return safe;

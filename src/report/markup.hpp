@@ -9,7 +9,8 @@
 
 namespace onnxfit {
 
-/// HTML that is safe to write out. The only way to put other text into it is html(), which escapes that.
+/// HTML that is safe to write out. The only way to put other text into it is html(), which escapes that
+/// and, since a page gets sent around, takes the folders out of its paths.
 class Markup {
  public:
   Markup() = default;
