@@ -3,6 +3,7 @@
 #include "ops/traits.hpp"
 #include "rewrite/adapters.hpp"
 #include "rewrite/idioms.hpp"
+#include "rewrite/scatter_chains.hpp"
 #include "rewrite/tidy.hpp"
 
 namespace onnxfit {
@@ -100,6 +101,7 @@ Wires merge_transposes(const Node& node, Builder& b) {
   return {transpose(b.input(0), order)};
 }
 
+// A nest of Concats is merged once, from its outermost, or a chain of n would copy n * n operands.
 Wires merge_concats(const Node& node, Builder& b) {
   if (node.inputs().size() == 1) return {b.input(0)};
   const auto axis = node.attr<int64_t>("axis");
@@ -107,21 +109,23 @@ Wires merge_concats(const Node& node, Builder& b) {
     return axis >= 0 && axis < part->fact.rank() && (*part->fact.shape)[axis] == 0;
   };
   const auto is_nested = [&](const Value* part) {
-    const Node* inner = part->produced_by("Concat");
-    return inner != nullptr && part->uses().size() == 1 && inner->attr<int64_t>("axis") == axis;
+    const auto joins = [&](const Node* join) {
+      return join != nullptr && join->is("Concat") && join->attr<int64_t>("axis", -1) == axis;
+    };
+    return part->uses().size() == 1 && joins(part->producer()) && joins(part->only_user());
   };
-  // Without a cap, a chain of n Concats would copy n * n operands.
-  constexpr size_t most_parts = 256;
-  if (std::ranges::none_of(node.inputs(), [&](const Value* part) { return is_empty(part) || is_nested(part); }))
+  if (std::ranges::none_of(node.inputs(), is_empty) &&
+      (is_nested(node.output()) || std::ranges::none_of(node.inputs(), is_nested)))
     return {};
   Wires parts;
-  for (Value* part : node.inputs()) {
-    if (!is_nested(part)) {
+  for (std::vector<Value*> waiting(node.inputs().rbegin(), node.inputs().rend()); !waiting.empty();) {
+    Value* part = waiting.back();
+    waiting.pop_back();
+    if (is_nested(part) && !is_nested(node.output())) {
+      waiting.append_range(part->producer()->inputs() | std::views::reverse);
+    } else {
       parts.push_back(b.wire(part));
-      continue;
     }
-    if (parts.size() + part->producer()->inputs().size() > most_parts) return {};
-    for (Value* inner : part->producer()->inputs()) parts.push_back(b.wire(inner));
   }
   return {concat(parts, axis)};
 }
@@ -172,27 +176,35 @@ Wires slice_the_part(const Node& node, Builder& b) {
     taken.push_back(slice(part, axis, first, last));
     cuts += taken.back() != part && !part.is_constant() ? 1 : 0;
   }
-  const bool is_no_larger = taken.size() == 1 || cuts == 0 || (cuts == 1 && whole->output()->uses().size() == 1);
+  // Beside a Concat that stays, one of ever more of its parts would make a chain of writes quadratic.
+  constexpr size_t most_repeated_parts = 16;
+  const bool is_no_larger =
+      taken.size() == 1 ||
+      (whole->output()->uses().size() == 1 ? cuts <= 1 : cuts == 0 && taken.size() <= most_repeated_parts);
   return is_no_larger ? Wires{concat(taken, axis)} : Wires();
 }
 
 }  // namespace
 
 const Cleanups& basic_cleanups() {
-  static const Cleanups cleanups = {
-      {"drop-identity", {"Identity"}, drop_identity},
-      {"drop-dropout", {"Dropout"}, drop_dropout},
-      {"drop-whole-copy", {"Slice", "Expand", "Tile", "Pad", "Split"}, drop_whole_copy},
-      {"drop-neutral-operand", {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"}, drop_neutral_operand},
-      {"drop-double-negation", {"Neg", "Not"}, drop_double_negation},
-      {"settle-where", {"Where"}, settle_where},
-      {"cast-like-as-cast", {"CastLike"}, cast_like_as_cast},
-      {"collapse-adapters", {"Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}, collapse_adapters},
-      {"store-reshape-operand", {"Reshape"}, store_reshape_operand},
-      {"merge-transposes", {"Transpose"}, merge_transposes},
-      {"merge-concats", {"Concat"}, merge_concats},
-      {"slice-the-part", {"Slice"}, slice_the_part},
-  };
+  static const Cleanups cleanups = [] {
+    Cleanups all = {
+        {"drop-identity", {"Identity"}, drop_identity},
+        {"drop-dropout", {"Dropout"}, drop_dropout},
+        {"drop-whole-copy", {"Slice", "Expand", "Tile", "Pad", "Split"}, drop_whole_copy},
+        {"drop-neutral-operand", {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"}, drop_neutral_operand},
+        {"drop-double-negation", {"Neg", "Not"}, drop_double_negation},
+        {"settle-where", {"Where"}, settle_where},
+        {"cast-like-as-cast", {"CastLike"}, cast_like_as_cast},
+        {"collapse-adapters", {"Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}, collapse_adapters},
+        {"store-reshape-operand", {"Reshape"}, store_reshape_operand},
+        {"merge-transposes", {"Transpose"}, merge_transposes},
+        {"merge-concats", {"Concat"}, merge_concats},
+        {"slice-the-part", {"Slice"}, slice_the_part},
+    };
+    all.append_range(scatter_chain_cleanups());
+    return all;
+  }();
   return cleanups;
 }
 
