@@ -187,10 +187,15 @@ Fit fit(const Model& tidied, const Target& target, const ModelOptions& allowed, 
 
 Fit fit(const Subject& subject, const Target& target, const FitOptions& options) {
   Fit tidy_fit = fit(subject.tidied(), target, subject.options(), options);
-  if (tidy_fit.is_whole() || !objections_to(subject.original(), target).empty()) return tidy_fit;
-  // The target takes the file as it is, and clean-up has bared something that it does not.
+  const auto size_of = [](const Model& model) { return model.graph->all_nodes().size(); };
+  const bool has_gained = tidy_fit.is_whole() && size_of(tidy_fit.model) < size_of(subject.original());
+  if (has_gained || !objections_to(subject.original(), target).empty()) return tidy_fit;
+  // The target takes the file as it is. Clean-up has bared something that it does not take, or has only undone what an
+  // earlier fit did and this one had to do again.
   Fit untidy_fit = fit(subject.original(), target, subject.options(), {.first_fit = true, .pad = false});
-  return untidy_fit.is_whole() ? std::move(untidy_fit) : std::move(tidy_fit);
+  const bool is_untouched =
+      std::ranges::all_of(untidy_fit.model.graph->all_nodes(), [](const Node* node) { return node->made_by.empty(); });
+  return untidy_fit.is_whole() && (is_untouched || !tidy_fit.is_whole()) ? std::move(untidy_fit) : std::move(tidy_fit);
 }
 
 }  // namespace onnxfit

@@ -141,5 +141,17 @@ TEST_F(Pipeline, AFittedFileRemembersThatAFloatInputHoldsBools) {
   EXPECT_EQ(Subject(folder / "fitted.onnx", {}).original().graph->inputs()[0]->fact.range(), (Range{0, 1, true}));
 }
 
+TEST_F(Pipeline, FittingAFittedModelChangesNothing) {
+  const TemporaryFolder folder;
+  const Subject subject = subject_of(R"(g (float[1,4] x) => (float[1,4] y) <float[1,4] k = {1,2,3,4}> {
+      a = Mul(x, k)  b = Softsign(a)  c = Add(b, k)  y = LayerNormalization(c, k) })");
+  for (const char* name : {"opencv", "myriad", "rknn", "qnn-htp"}) {
+    const Target target = find_target(name);
+    save_model(fit(subject, target).model, folder / "once.onnx");
+    EXPECT_EQ(encode_model(fit(Subject(folder / "once.onnx", {}), target).model), read_file(folder / "once.onnx"))
+        << name;
+  }
+}
+
 }  // namespace
 }  // namespace onnxfit::test
