@@ -1,9 +1,9 @@
 """Runs what the docs show. `./dev test --update-docs` writes the present output into them.
 
-| Block   | What is done                                                   |
-| console | Each `$ command` runs, and must print what follows it          |
-| sh      | Each line that starts with `onnxfit` runs, and must exit 0 or 1 |
-| python  | It runs, with the names that the page's earlier blocks have set |
+| Block   | What is done                                                                            |
+| console | Each `$ command` runs, and must print what follows it. Only `check` may exit with 1     |
+| sh      | Each line that starts with `onnxfit` runs. It must exit with 0, or with 1 if it says so |
+| python  | It runs, with the names that the page's earlier blocks have set                         |
 """
 
 import re
@@ -19,10 +19,15 @@ BLOCK = re.compile(r"^```(console|sh|python)\n(.*?)^```$", re.MULTILINE | re.DOT
 MEASURED = re.compile(r"largest error \S+|in [\d.]+ s\b")
 
 
-def printed_by(command):
+def printed_by(command, exit_codes=(0,)):
     done = subprocess.run(["bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert done.returncode in (0, 1), f"{command}\n{done.stdout}"
+    assert done.returncode in exit_codes, f"{command}\n{done.stdout}"
     return done.stdout
+
+
+def transcript_of(line):
+    exit_codes = (0, 1) if line.startswith("$ onnxfit check ") else (0,)
+    return f"{line}\n{printed_by(line[2:], exit_codes)}"
 
 
 def expect(page, text, request):
@@ -43,14 +48,14 @@ def test_examples_run(page, request):
     def run(block):
         language, lines = block[1], block[2].splitlines()
         if language == "console":
-            transcript = (f"{line}\n{printed_by(line[2:])}" for line in lines if line.startswith("$ "))
+            transcript = (transcript_of(line) for line in lines if line.startswith("$ "))
             return "```console\n" + "\n".join(transcript) + "```"
         if language == "python":
             exec(block[2], names)
         else:
             for line in lines:
                 if line.startswith("onnxfit "):
-                    printed_by(line)
+                    printed_by(line, (1,) if "# exits with 1" in line else (0,))
         return block[0]
 
     expect(page, BLOCK.sub(run, page.read_text()), request)
