@@ -31,8 +31,10 @@ struct ReduceRequest {
   std::filesystem::path output;
   ModelOptions options;
   CompilerChoice compiler;
-  /// Random weights and neutral names.
+  /// Neutral names for its tensors, nodes and axes.
   bool anonymize = false;
+  /// Otherwise the piece gets random ones.
+  bool keep_weights = false;
 };
 
 struct ReduceResult {

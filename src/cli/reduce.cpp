@@ -12,7 +12,8 @@ Command reduce_command() {
           Options{{"MODEL", "", "An ONNX file", &request->model, true},
                   target_option(request->target),
                   {"-o,--output", "FILE", "Where to write the piece", &request->output, true},
-                  {"--anonymize", "", "Give it random weights and neutral names", &request->anonymize}} +
+                  {"--anonymize", "", "Give it neutral names too", &request->anonymize},
+                  {"--keep-weights", "", "Give it the model's real weights, not random ones", &request->keep_weights}} +
               input_options(request->options) + compiler_options(request->compiler),
           [request](const Console& console) {
             const ReduceResult result = reduce(*request);

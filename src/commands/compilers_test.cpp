@@ -133,6 +133,28 @@ TEST_F(WithCompiler, AnAnonymousPieceHasNoNamesOrWeights) {
   EXPECT_FALSE(exists(other));
 }
 
+TEST_F(WithCompiler, APieceHasRealWeightsOnlyOnRequest) {
+  model(R"(<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 1]>
+    g (bool c, float[1,2] x) => (float[1,2] y, string[1] word)
+        <int16[2,2] q = {25185,25699,26213,26727}, float step = {0.5}, string[2] words = {"secret","other"}> {
+      y, word = If(c) <
+        then_branch = a () => (float[1,2] t, string[1] u) <int64[1] at = {1}> {
+          w = DequantizeLinear(q, step)  t = MatMul(x, w)  u = Gather(words, at) },
+        else_branch = b () => (float[1,2] e, string[1] f) <int64[1] first = {0}> {
+          e = ai.onnx.ml.Scaler <offset = [0.0, 0.0], scale = [1234.5, 2.0]> (x)  f = Gather(words, first) }> })");
+  const std::string scale(as_text(Tensor::filled(Type::f32, {}, 1234.5).bytes()));
+  for (const bool keep_weights : {false, true}) {
+    reduce({model_, "opset-21", output_, {}, FakeCompiler("! has MatMul").choice(), false, keep_weights});
+    for (const std::string& weights : {std::string("abcdefgh"), std::string("secret"), scale})
+      EXPECT_EQ(read_file(output_).contains(weights), keep_weights) << weights;
+  }
+
+  const ReduceResult result =
+      reduce({model_, "opset-21", folder_ / "other.onnx", {}, FakeCompiler("! has abcdefgh").choice()});
+  EXPECT_EQ(result.output, "");
+  EXPECT_TRUE(result.reason.contains("--keep-weights")) << result.reason;
+}
+
 TEST_F(WithCompiler, ExplainNamesTheNodeInTheText) {
   const ExplainResult result = explain({chain({{3, "Sin"}, {9, "Cos"}, {20, "Cos"}}), "myriad-2021.4",
                                         "Failed to compile layer \"v21\": unsupported layer type \"Cos\""});

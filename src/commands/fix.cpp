@@ -5,6 +5,7 @@
 #include "commands/confirming.hpp"
 #include "commands/diagnosis.hpp"
 #include "commands/outputs.hpp"
+#include "ir/annotations.hpp"
 #include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
 #include "pipeline/verified_fit.hpp"
@@ -37,6 +38,12 @@ FixResult fix(const FixRequest& request) {
   Fit fitted = fit(subject, target);
 
   FixResult result;
+  if (std::string loss = loss_of_annotations(subject.original(), {&fitted.model}); !loss.empty()) {
+    result.original = diagnosis(subject, target, request.target, objections_to(subject.original(), target), &fitted);
+    result.original.next_command.clear();
+    result.notes.push_back(std::move(loss));
+    return result;
+  }
   const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
   const auto differs = [&] {
     return result.verification && result.verification->status == Verification::Status::different;

@@ -34,12 +34,15 @@ ReduceResult reduce(const ReduceRequest& request) {
   }
   for (const Node* node : piece->nodes)
     result.nodes.push_back({node->label(), node->origin ? node->origin->op : node->op});
-  if (request.anonymize) anonymize(piece->model);
-  result.piece = request.anonymize ? reducer.ask(piece->model) : piece->answer;
+  const bool still_fails = reducer.fails_when_redacted(*piece, {!request.keep_weights, request.anonymize});
+  result.piece = piece->answer;
   result.compiles += reducer.compiles();
-  if (!reducer.symptom().shown_by(result.piece)) {
-    result.reason =
-        "with random weights and neutral names the piece no longer fails in that way; leave out --anonymize";
+  if (!still_fails) {
+    result.reason = request.keep_weights
+                        ? "without its names and notes the piece no longer fails in that way, so nothing was written"
+                        : "with random weights the piece no longer fails in that way, so nothing was written; pass "
+                          "--keep-weights if its reader may see the real ones";
+    if (request.anonymize) result.reason += ", or leave out --anonymize";
     return result;
   }
   output.write([&](const Path& path) { save_as_written(piece->model, path); });

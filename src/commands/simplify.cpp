@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "commands/outputs.hpp"
+#include "ir/annotations.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "ops/schema.hpp"
@@ -166,6 +167,7 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   }
   if (request.opset && *request.opset != model.opset)
     result.failure = move_to_opset(model, *request.opset, request.options);
+  if (result.failure.empty()) result.failure = loss_of_annotations(model, {&model});
   // Samples and sizes to test at have no other use.
   const bool verifies = request.verify || !verify_options.samples.empty() || !request.test_shapes.empty();
   if (verifies && result.failure.empty()) {

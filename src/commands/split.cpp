@@ -4,6 +4,7 @@
 
 #include "commands/diagnosis.hpp"
 #include "commands/outputs.hpp"
+#include "ir/annotations.hpp"
 #include "partition/chain.hpp"
 #include "partition/partition.hpp"
 #include "pipeline/objections.hpp"
@@ -63,6 +64,12 @@ SplitResult split(const SplitRequest& request) {
   const auto parts = partition(subject, target, whole, {request.host, request.cuts});
   if (!parts) {
     result.notes.emplace_back("no part of the model can run on the target");
+    return result;
+  }
+  std::vector<const Model*> models;
+  for (const Stage& stage : parts->stages) models.push_back(&stage.model);
+  if (std::string loss = loss_of_annotations(subject.original(), models); !loss.empty()) {
+    result.notes.push_back(std::move(loss));
     return result;
   }
   result.stages = described(*parts);

@@ -1,12 +1,7 @@
 #include "diagnose/piece.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <random>
-#include <unordered_set>
 
-#include "analysis/shape_flow.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "verify/inputs.hpp"
@@ -29,75 +24,6 @@ Observed observe_unsized(const Model& model) {
   } catch (const ReferenceError&) {
     return {};
   }
-}
-
-class Anonymizer {
- public:
-  void visit(Graph& graph) {
-    graph.name = "graph";
-    for (Value* input : graph.inputs()) rename(*input);
-    std::vector<const Value*> stored;
-    for (const Value& value : graph.constants()) stored.push_back(&value);
-    for (const Value* value : stored) replace(*value, graph);
-    for (Node& node : graph.nodes()) {
-      node.name = fmt::format("n{}", nodes_++);
-      if (node.origin) {
-        node.origin = std::make_shared<Origin>(Origin{.name = node.name,
-                                                      .op = node.origin->op,
-                                                      .attributes = node.origin->attributes,
-                                                      .input_positions = node.origin->input_positions,
-                                                      .output_count = node.origin->output_count});
-      }
-      for (Value* output : node.outputs()) rename(*output);
-      for (const Subgraph& body : node.subgraphs()) visit(*body.graph);
-    }
-  }
-
- private:
-  void rename(Value& value) {
-    if (!value.name.empty()) value.name = fmt::format("t{}", tensors_++);
-    if (!value.is_input() || !value.fact.shape) return;
-    for (Expr& size : *value.fact.shape) {
-      if (!size.is_number())
-        size = axes_.try_emplace(size.text(), Expr::symbol(fmt::format("d{}", axes_.size()))).first->second;
-    }
-  }
-
-  static bool is_weight(const Value& value) {
-    const auto gives_shape = [](const Use& use) { return is_shape_operand(*use.node, use.position); };
-    const Tensor& tensor = *value.fact.constant;
-    const bool is_quantized = is_integer(tensor.type()) && bits_of(tensor.type()) <= 8;
-    return (is_float(tensor.type()) || is_quantized) && tensor.count() > largest_setting &&
-           std::ranges::none_of(value.uses(), gives_shape);
-  }
-
-  /// Positive, so that it may be a variance or a scale.
-  Tensor random_like(const Tensor& tensor) {
-    if (!is_numeric(tensor.type())) {
-      std::vector<std::byte> bytes(tensor.bytes().size());
-      for (std::byte& byte : bytes) byte = static_cast<std::byte>(engine_() & 0x37U);
-      return {tensor.type(), tensor.dims(), std::move(bytes)};
-    }
-    std::vector<double> elements(tensor.count());
-    for (double& element : elements)
-      element = static_cast<double>(1 + engine_() % 100) / (is_float(tensor.type()) ? 128 : 1);
-    return Tensor::from_doubles(tensor.type(), tensor.dims(), elements);
-  }
-
-  void replace(const Value& value, Graph& graph) {
-    Value* neutral = graph.add_constant(is_weight(value) ? random_like(*value.fact.constant) : *value.fact.constant,
-                                        fmt::format("c{}", tensors_++));
-    for (const Use& use : std::vector(value.uses())) use.node->set_input(use.position, neutral);
-  }
-
-  int nodes_ = 0, tensors_ = 0;
-  std::map<std::string, Expr> axes_;
-  std::mt19937 engine_;
-};
-
-Port port_for(const Value& value) {
-  return {.name = value.name,
-          .declared = {.type = value.fact.type, .container = value.fact.container, .shape = value.fact.shape}};
 }
 
 }  // namespace
@@ -149,17 +75,6 @@ std::optional<Model> PieceCutter::cut(const std::vector<const Node*>& nodes) {
     }
   }
   return piece.outputs.empty() ? std::nullopt : std::optional(std::move(piece));
-}
-
-void anonymize(Model& model) {
-  Anonymizer().visit(*model.graph);
-  model.graph->sweep();
-  infer(*model.graph);
-  for (size_t i = 0; i < model.inputs.size(); ++i) model.inputs[i] = port_for(*model.graph->inputs()[i]);
-  for (size_t i = 0; i < model.outputs.size(); ++i) model.outputs[i] = port_for(*model.graph->outputs()[i]);
-  model.metadata.clear();
-  model.passed_on.clear();
-  model.graph_passed_on.clear();
 }
 
 void save_as_written(const Model& model, const Path& path) { save_model(model, path, {.as_written = true}); }

@@ -25,11 +25,6 @@ class PieceCutter {
   std::optional<Observed> unsized_;
 };
 
-/// Gives every tensor, node and axis a neutral name, drops all notes, and replaces float weights by random numbers.
-/// Integers, and floats of up to `largest_setting` elements, stay: they are indices, sizes, scales and limits.
-void anonymize(Model& model);
-inline constexpr int64_t largest_setting = 1;
-
 /// Saves untouched nodes as their file spelled them, since the spelling may be what a compiler trips over.
 void save_as_written(const Model& model, const Path& path);
 

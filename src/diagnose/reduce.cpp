@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ops/infer.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
@@ -72,6 +73,16 @@ Confirmation Reducer::ask(const Model& piece) {
   save_as_written(piece, folder / "piece.onnx");
   ++compiles_;
   return confirm(compiler_, folder / "piece.onnx", {.generated_sets = input_sets_});
+}
+
+bool Reducer::fails_when_redacted(FailingPiece& piece, Redaction redaction) {
+  try {
+    redact(piece.model, redaction);
+  } catch (const ShapeError&) {
+    return false;
+  }
+  piece.answer = ask(piece.model);
+  return symptom_.shown_by(piece.answer);
 }
 
 bool Reducer::try_piece(const Nodes& nodes) {

@@ -5,6 +5,7 @@
 
 #include "compilers/compiler.hpp"
 #include "diagnose/piece.hpp"
+#include "diagnose/redact.hpp"
 #include "diagnose/symptom.hpp"
 
 namespace onnxfit {
@@ -24,6 +25,9 @@ class Reducer {
   /// A piece that fails in the same way, and does not once any one node is left out. `suspects` are tried first. None
   /// if the fault is in the file and not in its nodes.
   std::optional<FailingPiece> reduce(const std::vector<const Node*>& suspects);
+
+  /// Redacts the piece, and asks the compiler again.
+  bool fails_when_redacted(FailingPiece& piece, Redaction redaction);
 
   Confirmation ask(const Model& piece);
   const Symptom& symptom() const { return symptom_; }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/persistent_list.hpp"
 #include "sym/expr.hpp"
 #include "tensor/tensor.hpp"
 
@@ -23,7 +24,7 @@ struct Fact {
   /// As far as inference has narrowed it. Read it through range().
   Range bounds;
   /// The members of a sequence of known length, or the zero or one of an optional.
-  std::optional<std::vector<Fact>> members;
+  std::optional<PersistentList<Fact>> members;
 
   static Fact of(Tensor constant);
   static Fact of(Type type, Shape shape);

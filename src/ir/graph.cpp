@@ -23,6 +23,7 @@ Value* mapped(Value* value, ValueMap& map, Graph& graph) {
   if (!value->is_stored()) return value;
   Value* copy = graph.add_constant(*value->fact.constant, value->name);
   copy->fact = value->fact;
+  copy->notes = value->notes;
   // A copy that lives in a subgraph is out of reach for later nodes outside it.
   if (graph.parent() == nullptr) map.emplace(value, copy);
   return copy;
@@ -82,12 +83,14 @@ Node& Graph::add_copy(const Node& node, ValueMap& map, Node* before) {
   copy.domain = node.domain;
   copy.name = node.name;
   copy.origin = node.origin;
+  copy.fused = node.fused;
   copy.made_by = node.made_by;
   copy.is_adapter = node.is_adapter;
   for (const Subgraph& subgraph : node.subgraphs_) copy.add_subgraph(subgraph.name).copy_from(*subgraph.graph, map);
   for (size_t i = 0; i < node.outputs_.size(); ++i) {
     copy.output(i)->fact = node.output(i)->fact;
     copy.output(i)->name = node.output(i)->name;
+    copy.output(i)->notes = node.output(i)->notes;
     map[node.output(i)] = copy.output(i);
   }
   return copy;
@@ -95,11 +98,15 @@ Node& Graph::add_copy(const Node& node, ValueMap& map, Node* before) {
 
 void Graph::copy_from(const Graph& other, ValueMap& map) {
   name = other.name;
-  for (const Value* input : other.inputs_) map[input] = add_input(input->name, input->fact);
+  for (const Value* input : other.inputs_) {
+    Value* copy = map[input] = add_input(input->name, input->fact);
+    copy->notes = input->notes;
+  }
   for (const Value& constant : other.constants_) {
     if (constant.uses().empty()) continue;
     Value* copy = add_constant(*constant.fact.constant, constant.name);
     copy->fact.bounds = constant.fact.bounds;
+    copy->notes = constant.notes;
     map[&constant] = copy;
   }
   for (const Node& node : other.nodes_) add_copy(node, map);

@@ -35,6 +35,8 @@ class Value {
 
   Fact fact;
   std::string name;
+  /// Those of each tensor of the user's file that it stands for.
+  std::vector<std::shared_ptr<const TensorNotes>> notes;
 
   /// Null for inputs and stored constants.
   Node* producer() const { return producer_; }
@@ -54,6 +56,7 @@ class Value {
   bool is_input() const { return producer_ == nullptr && !is_constant(); }
   bool is_output() const;
 
+  /// `other` takes over its notes too.
   void replace_uses_with(Value* other);
 
  private:
@@ -86,6 +89,8 @@ class Node {
   Attributes attributes;
   /// Null only where no node of the user's file is behind it.
   std::shared_ptr<const Origin> origin;
+  /// The other nodes of the user's file whose work it does, as a Conv does that of the scaling after it.
+  std::vector<std::shared_ptr<const Origin>> fused;
   /// The rule that made it. Empty for a node of the user's file.
   std::string_view made_by;
   /// A Cast or Reshape that changes only how the same numbers are held, so that a chain of them collapses.
@@ -96,6 +101,8 @@ class Node {
   std::string full_name() const;
   /// What to call it in a message.
   std::string label() const;
+  /// Adds what `other`, which is about to go, stands for in the user's file to `fused`.
+  void succeed(Node& other);
 
   template <class T>
   const T& attr(std::string_view key) const {

@@ -50,19 +50,37 @@ TEST(Graph, ACloneReadsItsOwnOuterValues) {
   EXPECT_EQ(text_of(*copy.graph), text_of(*model.graph));
 }
 
+TEST(PersistentList, EveryVersionStaysAsItWas) {
+  Dice dice(1);
+  std::vector<std::pair<PersistentList<int64_t>, Dims>> versions(1);
+  for (int64_t step = 0; step < 300; ++step) {
+    auto [list, expected] = versions[dice.between(std::max<int64_t>(step - 2, 0), step)];
+    const int64_t position = dice.between(0, std::ssize(expected));
+    if (position < std::ssize(expected) && step % 3 == 0) {
+      expected.erase(expected.begin() + position);
+      versions.emplace_back(list.without(position), expected);
+    } else {
+      expected.insert(expected.begin() + position, step);
+      versions.emplace_back(list.with(position, step), expected);
+    }
+  }
+  for (const auto& [list, expected] : versions) EXPECT_EQ(list.items(), expected);
+}
+
 TEST(Origin, FindsTheUsersInnermostLine) {
-  const SourceLine traced = source_of({.metadata = {{"namespace", ": Net/head.0: Linear/linear: aten.linear.default"},
-                                                    {"pkg.torch.onnx.stack_trace", R"(File "train.py", line 3, in main
+  const SourceLine traced =
+      source_of({.notes = {.metadata = {{"namespace", ": Net/head.0: Linear/linear: aten.linear.default"},
+                                        {"pkg.torch.onnx.stack_trace", R"(File "train.py", line 3, in main
     net(x)
   File "model.py", line 61, in forward
     y = self.head(x)
   File "/site-packages/torch/nn/linear.py", line 125, in forward
-    return F.linear(x))"}}});
+    return F.linear(x))"}}}});
   EXPECT_EQ(std::tie(traced.file, traced.line, traced.code, traced.module),
             std::tuple("model.py", 61, "y = self.head(x)", "head.0"));
 
   const SourceLine scripted =
-      source_of({.name = "/decoder/layers.0/Add", .doc = "torch/nn/module.py(15): call\nnet.py(7): forward\n"});
+      source_of({.name = "/decoder/layers.0/Add", .notes = {"torch/nn/module.py(15): call\nnet.py(7): forward\n"}});
   EXPECT_EQ(std::tie(scripted.file, scripted.line, scripted.module), std::tuple("net.py", 7, "decoder.layers.0"));
 }
 

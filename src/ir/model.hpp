@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,7 @@ struct Port {
   Fact declared;
   /// The encoded TypeProto of a sequence, optional or map.
   std::string encoded_type;
-  /// Encoded fields that onnxfit only passes on.
-  std::string passed_on;
+  TensorNotes notes;
 };
 
 /// Traits of the file that loading evens out and that a target may refuse.
@@ -31,6 +31,8 @@ struct FileTraits {
   std::vector<Path> external_files;
   /// The nodes of each operator, Constant among them, with functions inlined.
   std::map<std::string, int64_t> operator_counts;
+  /// See ir/annotations.hpp.
+  std::set<std::string> annotations;
 };
 
 struct Model {

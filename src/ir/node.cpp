@@ -21,6 +21,14 @@ bool is_inside(const Value& value, const Node& owner) {
   return false;
 }
 
+/// The longer list stays in place, so that passing one along a chain of replacements takes linear time.
+template <class T>
+void move_all(std::vector<T>& from, std::vector<T>& to) {
+  if (from.size() > to.size()) std::swap(from, to);
+  std::ranges::move(from, std::back_inserter(to));
+  from.clear();
+}
+
 }  // namespace
 
 Node* Value::produced_by(std::string_view op) const {
@@ -41,6 +49,7 @@ bool Value::is_output() const {
 
 void Value::replace_uses_with(Value* other) {
   if (other == this) return;
+  move_all(notes, other->notes);
   while (!uses_.empty()) uses_.back().node->set_input(uses_.back().position, other);
 }
 
@@ -61,6 +70,11 @@ std::string Node::label() const {
   if (origin && !origin->name.empty()) return origin->name;
   if (!name.empty()) return name;
   return outputs_.empty() || outputs_[0]->name.empty() ? op : outputs_[0]->name;
+}
+
+void Node::succeed(Node& other) {
+  move_all(other.fused, fused);
+  if (other.origin != nullptr && other.origin != origin) fused.push_back(other.origin);
 }
 
 void Node::link(size_t position) {

@@ -58,7 +58,7 @@ bool is_framework(std::string_view file) {
 /// "decoder.layers.0", from the dynamo exporter's ": Net/decoder: Decoder/decoder.layers.0: Layer/add: aten.add", or
 /// from the TorchScript exporter's node name, "/decoder/layers.0/Add".
 std::string module_of(const Origin& origin) {
-  const auto scopes = split_at(entry(origin.metadata, "namespace"), '/');
+  const auto scopes = split_at(entry(origin.notes.metadata, "namespace"), '/');
   if (scopes.size() >= 2) {
     const std::string_view scope = scopes[scopes.size() - 2];
     return std::string(scope.substr(0, scope.find(':')));
@@ -73,9 +73,9 @@ std::string module_of(const Origin& origin) {
 }  // namespace
 
 SourceLine source_of(const Origin& origin) {
-  auto frames = traceback_frames(entry(origin.metadata, "pkg.torch.onnx.stack_trace"));
-  if (frames.empty()) frames = traceback_frames(origin.doc);
-  if (frames.empty()) frames = script_frames(origin.doc);
+  auto frames = traceback_frames(entry(origin.notes.metadata, "pkg.torch.onnx.stack_trace"));
+  if (frames.empty()) frames = traceback_frames(origin.notes.doc);
+  if (frames.empty()) frames = script_frames(origin.notes.doc);
   const auto users = std::ranges::find_if_not(frames, is_framework, &SourceLine::file);
   SourceLine source = users != frames.end() ? *users : SourceLine();
   source.module = module_of(origin);

@@ -1,24 +1,26 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "ir/attributes.hpp"
+#include "ir/notes.hpp"
 #include "onnxfit/source_line.hpp"
 
 namespace onnxfit {
-
-using Metadata = std::vector<std::pair<std::string, std::string>>;
 
 /// A node as the user's file has it. Every node that a rewrite makes from it shares the record.
 struct Origin {
   /// The node's name or, if it has none, that of its first output.
   std::string name;
   std::string op;
-  std::string doc;
-  Metadata metadata;
+  Notes notes;
+  /// By the attribute's name, for those that have any.
+  std::map<std::string, AttributeNotes> attribute_notes;
+  /// The encoded fields that say on which devices it runs, and the tensors that they shard.
+  std::string devices;
+  std::vector<std::string> sharded_tensors;
 
   /// How the file spells the node, which is what `check` judges.
   Attributes attributes;

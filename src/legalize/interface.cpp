@@ -40,6 +40,21 @@ std::vector<Fact> forms_of(const Fact& fact, const Latitude& latitude) {
   return forms;
 }
 
+/// The denotations of the axes of `before`, on `after`, which differs from it by axes of size 1.
+std::vector<std::string> moved_denotations(const std::vector<std::string>& old, const Shape& before,
+                                           const Shape& after) {
+  if (old.size() != before.size()) return {};
+  std::vector<std::string> moved(after.size());
+  for (int64_t from = before.rank() - 1, to = after.rank() - 1; from >= 0 && to >= 0;) {
+    if ((before[from] == 1) == (after[to] == 1)) {
+      moved[to--] = old[from--];
+    } else {
+      --(before[from] == 1 ? from : to);
+    }
+  }
+  return moved;
+}
+
 bool same_form(const Fact& a, const Fact& b) { return a.type == b.type && a.shape == b.shape; }
 
 class InterfaceAdapter {
@@ -70,7 +85,7 @@ class InterfaceAdapter {
               pass_name);
     Value* as_before = adapt(b.wire(&input), old.type, *old.shape).value();
     for (const auto [user, at] : uses) user->set_input(at, as_before);
-    declare(model_.inputs[position], input.fact);
+    declare(model_.inputs[position], old, input.fact);
     return true;
   }
 
@@ -105,7 +120,11 @@ class InterfaceAdapter {
     return fact.container == Container::tensor && fact.shape && is_numeric(fact.type);
   }
 
-  static void declare(Port& port, const Fact& fact) { port.declared = Fact::of(fact.type, *fact.shape); }
+  static void declare(Port& port, const Fact& old, const Fact& fact) {
+    port.declared = Fact::of(fact.type, *fact.shape);
+    if (old.shape)
+      port.notes.axis_denotations = moved_denotations(port.notes.axis_denotations, *old.shape, *fact.shape);
+  }
 
   bool takes(const Value& input) const {
     return std::ranges::all_of(target_.input_violations(input),
@@ -162,8 +181,8 @@ class InterfaceAdapter {
   }
 
   void set_output(size_t position, Wire value) {
+    declare(model_.outputs[position], graph_.outputs()[position]->fact, value.fact());
     graph_.terminator().set_input(position, value.value());
-    declare(model_.outputs[position], value.fact());
   }
 
   Model& model_;

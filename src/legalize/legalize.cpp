@@ -34,7 +34,8 @@ class Preview {
   explicit Preview(const Patch& patch) {
     for (size_t i = 0; i < patch.replaced.size(); ++i) {
       for (const Use& use : patch.replaced[i]->uses()) redirected_.emplace_back(use, patch.replaced[i]);
-      patch.replaced[i]->replace_uses_with(patch.graph->outputs()[i]);
+      for (const Use& use : std::vector(patch.replaced[i]->uses()) | std::views::reverse)
+        use.node->set_input(use.position, patch.graph->outputs()[i]);
     }
     // A draft's nodes do not show among the readers of outer values, so the anchor stands for them, if there are any.
     if (!patch.graph->nodes().empty()) return;

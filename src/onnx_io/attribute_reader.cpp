@@ -35,7 +35,7 @@ EncodedAttribute renamed(std::string_view encoded, std::string_view name) {
   wire::Message message;
   message.bytes(attribute::name, name);
   for (const Field& field : Fields(encoded)) {
-    if (field.number != attribute::name) message.encoded(field.encoded);
+    if (field.number != attribute::name && field.number != attribute::doc) message.encoded(field.encoded);
   }
   return {message.flattened()};
 }

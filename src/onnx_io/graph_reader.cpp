@@ -6,12 +6,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/annotations.hpp"
 #include "onnx_io/attribute_reader.hpp"
 #include "onnx_io/limits.hpp"
+#include "onnx_io/notes_io.hpp"
 #include "onnx_io/type_reader.hpp"
 #include "onnx_io/wire.hpp"
 #include "ops/schema.hpp"
 #include "ops/spelling.hpp"
+#include "support/text.hpp"
 
 namespace onnxfit::proto {
 namespace {
@@ -56,12 +59,23 @@ struct Scope {
     }
   }
 
-  /// `reader` is null for the graph's own outputs.
-  Value* find(std::string_view name, const NodeRecord* reader) const {
+  const Definition* definition_of(std::string_view name) const {
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       const auto found = scope->names.find(name);
-      if (found != scope->names.end() && !found->second.pending) return found->second.value;
+      if (found != scope->names.end() && !found->second.pending) return &found->second;
     }
+    return nullptr;
+  }
+
+  /// Null if nothing defines it.
+  Value* look_up(std::string_view name) const {
+    const Definition* definition = definition_of(name);
+    return definition != nullptr ? definition->value : nullptr;
+  }
+
+  /// `reader` is null for the graph's own outputs.
+  Value* find(std::string_view name, const NodeRecord* reader) const {
+    if (const Definition* definition = definition_of(name)) return definition->value;
     if (reader == nullptr) throw invalid_model(fmt::format("nothing defines the output {}", in_quotes(name)));
     throw invalid_model(
         fmt::format("node {} reads {}, which nothing defines", in_quotes(reader->label()), in_quotes(name)));
@@ -116,10 +130,24 @@ struct Scope {
 Port port_of(const ValueRecord& record, Fact declared) {
   Port port{.name = std::string(record.name), .declared = std::move(declared)};
   if (port.declared.container != Container::tensor) port.encoded_type = record.type;
-  for (const wire::Field& field : wire::Fields(record.encoded)) {
-    if (field.number != value_info::name && field.number != value_info::type) port.passed_on += field.encoded;
-  }
+  port.notes = read_declared_notes(record.encoded);
   return port;
+}
+
+void attach(TensorNotes notes, Value& value) {
+  if (!notes.has_declared() && notes.stored.empty() && notes.quantization.empty()) return;
+  value.notes.push_back(std::make_shared<const TensorNotes>(std::move(notes)));
+}
+
+void read_devices(const NodeRecord& record, Origin& origin) {
+  for (const wire::Field& field : wire::Fields(record.encoded)) {
+    if (field.number != node::devices) continue;
+    origin.devices += field.encoded;
+    for (const wire::Field& part : wire::Fields(field.bytes())) {
+      if (part.number == node_devices::sharding)
+        origin.sharded_tensors.emplace_back(wire::bytes_in(part.bytes(), sharding::tensor));
+    }
+  }
 }
 
 class GraphReader {
@@ -143,9 +171,11 @@ class GraphReader {
     }
     read_nodes(scope);
     read_outputs(scope);
+    read_tensor_notes(scope);
     for (const ValueRecord& output : graph.outputs)
       model_.outputs.push_back(port_of(output, types_.output(output.type)));
     note_node_names(graph);
+    if (has_annotations_) model_.traits.annotations.merge(annotations_in(model_));
   }
 
  private:
@@ -156,6 +186,40 @@ class GraphReader {
     }
     read_nodes(scope);
     read_outputs(scope);
+    read_tensor_notes(scope);
+  }
+
+  void read_tensor_notes(const Scope& scope) {
+    const GraphRecord& graph = scope.record;
+    const bool is_main = &graph == &*record_.graph;
+    for (const auto* records : {&graph.inputs, &graph.outputs, &graph.declared}) {
+      for (const ValueRecord& record : *records) {
+        Value* value = scope.look_up(record.name);
+        if (value == nullptr) continue;
+        const bool is_port = is_main && (records == &graph.outputs || (records == &graph.inputs && value->is_input()));
+        if (!is_port) attach(read_declared_notes(record.encoded), *value);
+      }
+    }
+    for (const auto encoded : graph.quantization) read_quantization(encoded, scope);
+  }
+
+  void read_quantization(std::string_view encoded, const Scope& scope) {
+    has_annotations_ = true;
+    TensorNotes notes{.name = std::string(wire::bytes_in(encoded, annotation::tensor))};
+    Value* annotated = scope.look_up(notes.name);
+    for (const wire::Field& field : wire::Fields(encoded)) {
+      if (field.number != annotation::parameter) continue;
+      const auto key = wire::bytes_in(field.bytes(), entry::key), name = wire::bytes_in(field.bytes(), entry::value);
+      const Value* parameter = scope.look_up(name);
+      if (annotated == nullptr || quantization_of(annotated) != nullptr || parameter == nullptr ||
+          !parameter->is_stored()) {
+        model_.traits.annotations.insert(fmt::format("the {} of {}", printable(key), in_quotes(notes.name)));
+        return;
+      }
+      notes.quantization.push_back({std::string(key), std::string(name), *parameter->fact.constant,
+                                    parameter->notes.empty() ? Notes() : parameter->notes.front()->stored});
+    }
+    if (annotated != nullptr) attach(std::move(notes), *annotated);
   }
 
   /// Returns the true inputs: old files list their weights as inputs too.
@@ -163,16 +227,18 @@ class GraphReader {
     const GraphRecord& graph = scope.record;
     scope.graph.name = graph.name;
     scope.names.reserve(graph.nodes.size() + graph.weights.size() + graph.inputs.size());
-    const auto store = [&](std::string_view name, Tensor weight) {
-      scope.define(name, {scope.graph.add_constant(std::move(weight), scope.qualified(name))});
+    const auto store = [&](std::string_view name, Tensor weight, std::string_view encoded) {
+      Value* stored = scope.graph.add_constant(std::move(weight), scope.qualified(name));
+      attach({.name = stored->name, .stored = read_notes(encoded, tensor_notes)}, *stored);
+      scope.define(name, {stored});
     };
     for (const auto encoded : graph.weights) {
       const auto name = wire::bytes_in(encoded, tensor::name);
-      store(name, tensors_.dense(encoded, name));
+      store(name, tensors_.dense(encoded, name), encoded);
     }
     for (const auto encoded : graph.sparse_weights) {
       const auto name = sparse_tensor_name(encoded);
-      store(name, tensors_.sparse(encoded, name));
+      store(name, tensors_.sparse(encoded, name), wire::bytes_in(encoded, sparse::values));
     }
     std::vector<const ValueRecord*> inputs;
     for (const ValueRecord& input : graph.inputs) {
@@ -254,7 +320,13 @@ class GraphReader {
       if (value == nullptr || node.outputs.size() != 1 || !attribute.name.contains("value")) continue;
       const auto name = node.outputs[0];
       if (name.empty()) return;
-      scope.names[name] = {scope.graph.add_constant(read_constant(*value, name, tensors_), scope.qualified(name))};
+      Value* stored = scope.graph.add_constant(read_constant(*value, name, tensors_), scope.qualified(name));
+      const AttributeNotes inner = read_attribute_notes(value->encoded);
+      Notes notes = read_notes(node.encoded, node_notes);
+      notes.merge(inner.contents, "tensor");
+      notes.merge({inner.doc}, attribute.name);
+      attach({.name = stored->name, .stored = std::move(notes)}, *stored);
+      scope.names[name] = {stored};
       return;
     }
     throw invalid_model(fmt::format("Constant {} needs one value and one output", in_quotes(node.label())));
@@ -265,9 +337,14 @@ class GraphReader {
     node.op = record.op;
     node.domain = record.domain;
     node.name = scope.qualified(record.name);
+    const auto origin = origin_of(record, scope);
     for (const AttributeRecord& attribute : record.attributes) {
       const BoundAttribute bound = scope.bind(attribute);
       if (bound.record == nullptr) continue;
+      if (AttributeNotes notes = read_attribute_notes(bound.record->encoded);
+          !notes.doc.empty() || !notes.contents.empty()) {
+        origin->attribute_notes.emplace(attribute.name, std::move(notes));
+      }
       if (!bound.record->graph) {
         node.attributes.set(attribute.name, read_attribute_value(*bound.record, attribute.name, tensors_));
       } else if (node.subgraph(attribute.name) == nullptr) {
@@ -282,17 +359,18 @@ class GraphReader {
       if (needs_declared_facts(node)) output->fact = types_.inner(scope.declared_type(name));
       scope.names[name] = {output};
     }
-
-    // An exporter may note the source line on the call of a function alone.
-    const bool is_annotated = !record.doc.empty() || !record.metadata.empty();
-    const NodeRecord& annotated = is_annotated || scope.call.node == nullptr ? record : *scope.call.node;
-    auto origin = std::make_shared<Origin>();
-    origin->name = scope.qualified(record.label());
-    origin->op = node.full_name();
-    origin->doc = annotated.doc;
-    origin->metadata = read_metadata(annotated.metadata);
     node.origin = origin;
     adopt(node, scope.call.opset, *origin);
+  }
+
+  std::shared_ptr<Origin> origin_of(const NodeRecord& record, const Scope& scope) {
+    auto origin = std::make_shared<Origin>(scope.qualified(record.label()), std::string(record.op));
+    // An exporter may note the source line on the call of a function alone.
+    const NodeRecord& noted = record.is_annotated || scope.call.node == nullptr ? record : *scope.call.node;
+    if (noted.is_annotated) origin->notes = read_notes(noted.encoded, node_notes);
+    if (record.is_annotated) read_devices(record, *origin);
+    has_annotations_ |= !origin->devices.empty();
+    return origin;
   }
 
   /// Declared shapes are often stale, so they are used only where nothing else says what a node gives.
@@ -319,6 +397,10 @@ class GraphReader {
     for (size_t i = 0; i < arguments.size(); ++i) scope.define(body.inputs[i].name, {arguments[i]});
 
     read_nodes(scope);
+    read_tensor_notes(scope);
+    std::shared_ptr<const Origin> noted = node.is_annotated ? origin_of(node, caller) : nullptr;
+    if (noted && !noted->devices.empty())
+      model_.traits.annotations.insert(fmt::format("the device configuration of the call {}", in_quotes(noted->name)));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const auto name = node.outputs[i];
       if (name.empty()) continue;
@@ -327,6 +409,8 @@ class GraphReader {
       if (result->producer() && result->fact.type == Type::unknown && needs_declared_facts(*result->producer())) {
         result->fact = types_.inner(caller.declared_type(name));
       }
+      if (Node* heir = result->producer(); noted && heir != nullptr && heir->origin->notes != noted->notes)
+        heir->fused.push_back(std::exchange(noted, nullptr));
       caller.names[name] = {result};
     }
   }
@@ -346,6 +430,7 @@ class GraphReader {
   TensorReader& tensors_;
   Model& model_;
   TypeReader types_;
+  bool has_annotations_ = false;
   int depth_ = 0;
   int64_t nodes_read_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "onnx_io/attribute_reader.hpp"
 #include "onnx_io/foreign_files.hpp"
 #include "onnx_io/graph_reader.hpp"
+#include "onnx_io/notes_io.hpp"
 #include "onnx_io/onnx_io.hpp"
 #include "ops/spelling.hpp"
 #include "support/replacement.hpp"
@@ -40,6 +41,11 @@ Model model_from(const proto::ModelRecord& record, std::shared_ptr<const void> o
   model.path = path;
   model.ir_version = record.ir_version;
   model.metadata = proto::read_metadata(record.metadata);
+  for (const auto& [callee, function] : record.functions) {
+    const auto& [domain, name, overload] = callee;
+    const std::string owner = fmt::format("{}.{}{}{}", domain, name, overload.empty() ? "" : ":", overload);
+    proto::read_notes(function.encoded, proto::function_notes).append_to(model.metadata, owner);
+  }
   model.passed_on = record.passed_on;
   model.graph_passed_on = record.graph->passed_on;
   read_opsets(record, model);
@@ -52,6 +58,8 @@ Model model_from(const proto::ModelRecord& record, std::shared_ptr<const void> o
   model.traits.has_external_data = !model.traits.external_files.empty();
   model.traits.has_sparse_weights = tensors.saw_sparse();
   model.traits.has_local_functions = !record.functions.empty();
+  // Its graphs continue the main one and update its weights, all of which rewrites take to be constant.
+  if (record.has_training) model.traits.annotations.emplace("the training information");
   return model;
 }
 

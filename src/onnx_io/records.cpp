@@ -83,7 +83,7 @@ AttributeRecord read_attribute(std::string_view bytes, int depth) {
 }
 
 NodeRecord read_node(std::string_view bytes, int depth) {
-  NodeRecord record;
+  NodeRecord record{.encoded = bytes};
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
       case node::input: record.inputs.push_back(field.bytes()); break;
@@ -91,10 +91,11 @@ NodeRecord read_node(std::string_view bytes, int depth) {
       case node::name: record.name = field.bytes(); break;
       case node::op: record.op = field.bytes(); break;
       case node::attribute: record.attributes.push_back(read_attribute(field.bytes(), depth)); break;
-      case node::doc: record.doc = field.bytes(); break;
       case node::domain: record.domain = canonical_domain(field.bytes()); break;
       case node::overload: record.overload = field.bytes(); break;
-      case node::metadata: record.metadata.push_back(field.bytes()); break;
+      case node::doc:
+      case node::metadata:
+      case node::devices: record.is_annotated = true; break;
       default: break;
     }
   }
@@ -120,8 +121,8 @@ void read_graph(std::string_view bytes, int depth, GraphRecord& record) {
       case graph::input: record.inputs.push_back(read_value(field.bytes())); break;
       case graph::output: record.outputs.push_back(read_value(field.bytes())); break;
       case graph::value_info: record.declared.push_back(read_value(field.bytes())); break;
+      case graph::quantization: record.quantization.push_back(field.bytes()); break;
       case graph::doc:
-      case graph::quantization:
       case graph::metadata: record.passed_on += field.encoded; break;
       default: break;
     }
@@ -129,7 +130,7 @@ void read_graph(std::string_view bytes, int depth, GraphRecord& record) {
 }
 
 void read_function(std::string_view bytes, std::map<Callee, FunctionRecord>& functions) {
-  FunctionRecord record;
+  FunctionRecord record{.encoded = bytes};
   std::string_view domain, overload;
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
@@ -166,6 +167,8 @@ ModelRecord read_model_record(std::string_view bytes) {
       case model::opset: read_opset(field.bytes(), record.opsets); break;
       case model::function: read_function(field.bytes(), record.functions); break;
       case model::metadata: record.metadata.push_back(field.bytes()); break;
+      case model::training: record.has_training = true; break;
+      case model::devices:
       case model::producer_name:
       case model::producer_version:
       case model::domain:

@@ -30,11 +30,11 @@ struct AttributeRecord {
 using Callee = std::tuple<std::string_view, std::string_view, std::string_view>;
 
 struct NodeRecord {
-  std::string_view name, op, domain, overload, doc;
+  std::string_view name, op, domain, overload, encoded;
   Names inputs, outputs;
   std::vector<AttributeRecord> attributes;
-  /// Encoded entries.
-  std::vector<std::string_view> metadata;
+  /// It has a doc string, metadata or a device configuration.
+  bool is_annotated = false;
 
   Callee callee() const { return {domain, op, overload}; }
   /// Its name or, if it has none, that of its first output.
@@ -50,7 +50,7 @@ struct GraphRecord {
   std::string_view name;
   std::vector<NodeRecord> nodes;
   std::vector<ValueRecord> inputs, outputs, declared;
-  std::vector<std::string_view> weights, sparse_weights;
+  std::vector<std::string_view> weights, sparse_weights, quantization;
   /// The names that a subgraph reads and does not define.
   Names captures;
   std::string passed_on;
@@ -63,6 +63,7 @@ struct FunctionRecord {
   GraphRecord body;
   std::vector<AttributeRecord> defaults;
   Opsets opsets;
+  std::string_view encoded;
 };
 
 struct ModelRecord {
@@ -71,6 +72,7 @@ struct ModelRecord {
   std::optional<GraphRecord> graph;
   std::map<Callee, FunctionRecord> functions;
   std::vector<std::string_view> metadata;
+  bool has_training = false;
   std::string passed_on;
 };
 

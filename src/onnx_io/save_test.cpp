@@ -70,8 +70,8 @@ TEST(Save, KeepsMetadataAndDocStrings) {
   EXPECT_EQ(model.metadata, Metadata({{"labels", "cat"}}));
   EXPECT_EQ(wire::bytes_in(model.passed_on, proto::model::producer_name), "acme");
   EXPECT_EQ(wire::bytes_in(model.passed_on, proto::model::doc), "notes");
-  EXPECT_EQ(model.graph->nodes().front().origin->doc, "net.py(3)");
-  EXPECT_EQ(model.graph->nodes().front().origin->metadata, Metadata({{"namespace", "head"}}));
+  EXPECT_EQ(model.graph->nodes().front().origin->notes.doc, "net.py(3)");
+  EXPECT_EQ(model.graph->nodes().front().origin->notes.metadata, Metadata({{"namespace", "head"}}));
 }
 
 TEST(Save, OpenOutputAxesKeepNamesThatClaimNothing) {

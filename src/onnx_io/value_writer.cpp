@@ -18,12 +18,14 @@ constexpr uint64_t page_size = 4096, cache_line = 64;
 
 struct AttributeEncoder {
   Message& out;
+  const Notes& contents;
 
   AttributeKind operator()(int64_t value) const { return out.integer(attribute::i, value), AttributeKind::i; }
   AttributeKind operator()(float value) const { return out.real(attribute::f, value), AttributeKind::f; }
   AttributeKind operator()(const std::string& value) const { return out.bytes(attribute::s, value), AttributeKind::s; }
   AttributeKind operator()(const Tensor& value) const {
-    out.message(attribute::t, tensor_message(value, ""));
+    Message tensor = tensor_message(value, "");
+    out.message(attribute::t, write_notes(tensor, contents, tensor_notes));
     return AttributeKind::t;
   }
   AttributeKind operator()(const Dims& values) const {
@@ -61,7 +63,8 @@ std::string formula_of(const Expr& size) {
 
 using AxisNamer = std::function<std::string(const Expr& size, int64_t axis)>;
 
-Message tensor_type_message(Type element, const std::optional<Shape>& shape, const AxisNamer& name_axis) {
+Message tensor_type_message(Type element, const std::optional<Shape>& shape, const AxisNamer& name_axis,
+                            const TensorNotes& notes = {}) {
   Message type, axes, axis;
   type.integer(tensor_type::element, number_of(element));
   for (int64_t i = 0; shape && i < shape->rank(); ++i) {
@@ -72,10 +75,17 @@ Message tensor_type_message(Type element, const std::optional<Shape>& shape, con
     } else if (const std::string name = name_axis(size, i); !name.empty()) {
       axis.bytes(dim::param, name);
     }
+    if (notes.axis_denotations.size() == shape->size() && !notes.axis_denotations[i].empty())
+      axis.bytes(dim::denotation, notes.axis_denotations[i]);
     axes.message(shape::dim, axis);
   }
   if (shape) type.message(tensor_type::shape, axes);
   return Message().message(type::tensor, type);
+}
+
+Message denoted(Message type, const TensorNotes& notes) {
+  if (!notes.denotation.empty()) type.bytes(type::denotation, notes.denotation);
+  return type;
 }
 
 bool is_input_axis(const Expr& symbol, const Model& model) {
@@ -104,12 +114,6 @@ void DataFile::stream(const std::function<void(Bytes)>& sink) const {
   }
 }
 
-Message entry_message(std::string_view key, std::string_view text) {
-  Message out;
-  out.bytes(entry::key, key).bytes(entry::value, text);
-  return out;
-}
-
 Message tensor_message(const Tensor& tensor, std::string_view name, DataFile* data) {
   Message out;
   for (const int64_t size : tensor.dims()) out.integer(tensor::dims, size);
@@ -128,29 +132,30 @@ Message tensor_message(const Tensor& tensor, std::string_view name, DataFile* da
   return out;
 }
 
-Message attribute_message(const Attribute& attribute) {
+Message attribute_message(const Attribute& attribute, const AttributeNotes& notes) {
   Message out;
   out.bytes(attribute::name, attribute.name);
-  const AttributeKind kind = std::visit(AttributeEncoder{out}, attribute.value);
+  const AttributeKind kind = std::visit(AttributeEncoder{out, notes.contents}, attribute.value);
   if (kind != AttributeKind::undefined) out.integer(attribute::kind, static_cast<int64_t>(kind));
+  if (!notes.doc.empty()) out.bytes(attribute::doc, notes.doc);
   return out;
 }
 
-Message value_message(std::string_view name, const Fact& fact) {
+Message value_message(std::string_view name, const Fact& fact, const TensorNotes& notes) {
   Message out;
   out.bytes(value_info::name, name);
-  if (fact.type == Type::unknown) return out;
   const auto name_axis = [](const Expr& size, int64_t) { return formula_of(size); };
-  if (fact.container == Container::tensor) {
-    out.message(value_info::type, tensor_type_message(fact.type, fact.shape, name_axis));
-  } else if (fact.container == Container::sequence) {
-    const Message member = tensor_type_message(fact.type, std::nullopt, name_axis);
-    out.message(value_info::type, Message().message(type::sequence, Message().message(container_type::member, member)));
+  if (fact.type != Type::unknown && fact.container == Container::tensor) {
+    out.message(value_info::type, denoted(tensor_type_message(fact.type, fact.shape, name_axis, notes), notes));
+  } else if (fact.type != Type::unknown && fact.container == Container::sequence) {
+    const Message members =
+        Message().message(container_type::member, tensor_type_message(fact.type, std::nullopt, name_axis));
+    out.message(value_info::type, denoted(Message().message(type::sequence, members), notes));
   }
-  return out;
+  return write_notes(out, notes.declared, value_notes);
 }
 
-Message port_message(const Port& port, const Fact& fact, const Model& model) {
+Message port_message(const Port& port, const Fact& fact, const TensorNotes& notes, const Model& model) {
   const Fact& declared = port.declared;
   const Type element = fact.type != Type::unknown ? fact.type : declared.type;
   // Runtimes reuse buffers between axes of one name, so the user's name stays only where it claims nothing.
@@ -167,13 +172,12 @@ Message port_message(const Port& port, const Fact& fact, const Model& model) {
   if (!port.encoded_type.empty()) {
     out.bytes(value_info::name, port.name).bytes(value_info::type, port.encoded_type);
   } else if (fact.container != Container::tensor || element == Type::unknown) {
-    out = value_message(port.name, fact);
+    return value_message(port.name, fact, notes);
   } else {
-    out.bytes(value_info::name, port.name);
-    out.message(value_info::type, tensor_type_message(element, fact.shape ? fact.shape : declared.shape, name_axis));
+    const Message type = tensor_type_message(element, fact.shape ? fact.shape : declared.shape, name_axis, notes);
+    out.bytes(value_info::name, port.name).message(value_info::type, denoted(type, notes));
   }
-  out.encoded(port.passed_on);
-  return out;
+  return write_notes(out, notes.declared, value_notes);
 }
 
 }  // namespace onnxfit::proto

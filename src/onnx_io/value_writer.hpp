@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/model.hpp"
+#include "onnx_io/notes_io.hpp"
 #include "onnx_io/wire.hpp"
 
 namespace onnxfit::proto {
@@ -30,12 +31,11 @@ class DataFile {
 
 /// A large tensor goes to `data`, if there is one.
 wire::Message tensor_message(const Tensor& tensor, std::string_view name, DataFile* data = nullptr);
-wire::Message attribute_message(const Attribute& attribute);
-wire::Message entry_message(std::string_view key, std::string_view text);
+wire::Message attribute_message(const Attribute& attribute, const AttributeNotes& notes = {});
 
 /// A ValueInfoProto with as much of the type as is known. An open axis is named only if inputs alone decide its size.
-wire::Message value_message(std::string_view name, const Fact& fact);
+wire::Message value_message(std::string_view name, const Fact& fact, const TensorNotes& notes = {});
 /// Like value_message(), but what is not known comes from the port, and every open axis gets a name.
-wire::Message port_message(const Port& port, const Fact& fact, const Model& model);
+wire::Message port_message(const Port& port, const Fact& fact, const TensorNotes& notes, const Model& model);
 
 }  // namespace onnxfit::proto

@@ -43,8 +43,12 @@ bool stands(const Expr& old, const Expr& now, const Inference& c) {
 void keep_what_was_known(Fact& now, Fact& old, const Inference& c) {
   if (now.type == Type::unknown && now.container == old.container) now.type = old.type;
   if (now.type != old.type || now.container != old.container) return;
-  if (now.members && old.members && now.members->size() == old.members->size()) {
-    for (size_t i = 0; i < now.members->size(); ++i) keep_what_was_known((*now.members)[i], (*old.members)[i], c);
+  // These hand on the members of their operands as they are, and may come in long chains.
+  const bool is_edit = c.node.is("SequenceInsert") || c.node.is("SequenceErase") || c.node.is("Identity");
+  if (!is_edit && now.members && old.members && now.members->size() == old.members->size()) {
+    std::vector<Fact> members = now.members->items(), before = old.members->items();
+    for (size_t i = 0; i < members.size(); ++i) keep_what_was_known(members[i], before[i], c);
+    now.members = std::move(members);
   }
   if (!now.shape) now.shape = old.shape;
   if (now.shape && old.shape) {
@@ -74,13 +78,15 @@ void compute_if_small(Node& node) {
   for (size_t i = 0; i < tensors->size(); ++i) node.output(i)->fact.constant = std::move((*tensors)[i]);
 }
 
-void infer_with(Node& node, Demands* demands) {
+/// Whether the node can run.
+bool infer_with(Node& node, Demands* demands) {
   const StepList* steps = steps_for(node);
   if (steps == nullptr) {
     for (const Subgraph& subgraph : node.subgraphs()) infer(*subgraph.graph);
-    return;
+    return true;
   }
   Inference c(node, demands);
+  bool runs = true;
   try {
     normalize(node);
     for (const auto step : *steps) {
@@ -93,6 +99,7 @@ void infer_with(Node& node, Demands* demands) {
   } catch (const Error&) {
     // Exporters keep branches for other ranks and sizes than the ones that come.
     if (node.graph()->parent() == nullptr) throw;
+    runs = false;
     for (Fact& result : c.results) result = {.type = result.type, .container = result.container};
   }
   for (size_t i = 0; i < c.results.size(); ++i) {
@@ -101,6 +108,7 @@ void infer_with(Node& node, Demands* demands) {
     fact = std::move(c.results[i]);
   }
   compute_if_small(node);
+  return runs;
 }
 
 std::string describe(const Node& node, const std::string& cause) {
@@ -122,6 +130,15 @@ void infer(Node& node, Demands& demands) { infer_with(node, &demands); }
 
 void infer(Graph& graph) {
   for (Node& node : graph.nodes()) infer(node);
+}
+
+bool can_run(Graph& subgraph) {
+  return std::ranges::all_of(subgraph.nodes(), [](Node& node) {
+    if (!node.is("If")) return !node.is_used() || infer_with(node, nullptr);
+    const Range condition = node.input(0)->fact.range();
+    return (condition.high != 0 && can_run(*node.subgraph("then_branch"))) ||
+           (condition.low == 0 && can_run(*node.subgraph("else_branch")));
+  });
 }
 
 void forget(Node& node) {

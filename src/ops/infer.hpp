@@ -21,6 +21,9 @@ inline constexpr int64_t small_constant_elements = 4096;
 void infer(Node& node);
 void infer(Graph& graph);
 
+/// False if a node of this inferred subgraph cannot run on the shapes that reach it, so that no run of it ends.
+bool can_run(Graph& subgraph);
+
 /// infer() keeps what an output's old fact knew better: narrower bounds, a size or a constant that it cannot work out.
 /// Call this first where the node no longer computes the same values: after other input sizes or other operands.
 void forget(Node& node);

@@ -12,7 +12,7 @@ int64_t rank_of(const Value* value) { return value != nullptr ? value->fact.rank
 int64_t rank_for_axes(const Node& node) {
   if (node.op == "ConcatFromSequence") {
     const auto& members = node.input(0)->fact.members;
-    const int64_t rank = members && !members->empty() ? members->front().rank() : -1;
+    const int64_t rank = members && !members->empty() ? (*members)[0].rank() : -1;
     return rank < 0 ? -1 : rank + node.attr<int64_t>("new_axis");
   }
   int64_t rank = rank_of(node.input(0));

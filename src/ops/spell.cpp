@@ -10,8 +10,20 @@ namespace {
 using history::Draft;
 
 /// Written even at their default, as exporters do, since some importers assume another one.
-constexpr std::array<std::string_view, 8> always_written{
-    "alpha", "axis", "beta", "coordinate_transformation_mode", "epsilon", "keepdims", "mode", "nearest_mode"};
+constexpr std::string_view always_written[] = {
+    // clang-format off
+    "alpha", "axis", "beta", "coordinate_transformation_mode", "epsilon", "keepdims", "mode", "nearest_mode",
+    "output_height", "output_width", "sampling_ratio", "spatial_scale", "upper",
+    // clang-format on
+};
+
+/// No list of such importers' mistakes is complete, so what the user's file spells out stays too.
+bool is_in_file(const Node& node, std::string_view attribute) {
+  const auto has_it = [&](const std::shared_ptr<const Origin>& origin) {
+    return origin != nullptr && origin->attributes.has(attribute);
+  };
+  return has_it(node.origin) || std::ranges::any_of(node.fused, has_it);
+}
 
 /// The first opset after the draft's whose schema passes `test`.
 template <class Test>
@@ -55,7 +67,8 @@ void drop_defaults(Draft& draft, const Schema& schema, const Schema& newest) {
   Attributes written;
   for (const auto& [name, value] : draft.attributes) {
     if (const AttributeSchema* attribute = schema.attribute(name)) {
-      if (std::ranges::contains(always_written, name) || !attribute->is_default(value)) written.set(name, value);
+      if (!attribute->is_default(value) || std::ranges::contains(always_written, name) || is_in_file(draft.node, name))
+        written.set(name, value);
     } else if (const AttributeSchema* later = newest.attribute(name); later == nullptr || !later->is_default(value)) {
       draft.refuse_before(first_opset_where(draft, [&](const Schema& s) { return s.attribute(name) != nullptr; }),
                           fmt::format("has no attribute '{}'", name));
@@ -123,6 +136,12 @@ void Draft::set_input(size_t position, Value* value) {
   if (position >= inputs.size() && value == nullptr) return;
   if (position >= inputs.size()) inputs.resize(position + 1);
   inputs[position] = value;
+}
+
+void Draft::omit(std::string_view attribute) {
+  const Schema* schema = schema_at(op, opset);
+  if (schema == nullptr || schema->attribute(attribute) == nullptr || !is_in_file(node, attribute))
+    attributes.erase(attribute);
 }
 
 void Draft::refuse_before(int first_opset, std::string_view what) {

@@ -18,9 +18,9 @@ void require_value_since(Draft& draft, std::string_view attribute, std::string_v
   }
 }
 
-void erase_if_all(Draft& draft, std::string_view attribute, int64_t value) {
+void omit_if_all(Draft& draft, std::string_view attribute, int64_t value) {
   const Dims list = draft.attributes.get<Dims>(attribute, {});
-  if (std::ranges::count(list, value) == std::ssize(list)) draft.attributes.erase(attribute);
+  if (std::ranges::count(list, value) == std::ssize(list)) draft.omit(attribute);
 }
 
 /// Rewrites a constant input of axes or indices, which count in `size`, so that none is negative.
@@ -57,7 +57,7 @@ void reduction(Draft& draft) {
   if (axes->count() == 0) {
     draft.set_input(1, nullptr);
   } else {
-    draft.attributes.erase("noop_with_empty_axes");
+    draft.omit("noop_with_empty_axes");
   }
 }
 
@@ -105,7 +105,8 @@ void reshape(Draft& draft) {
       draft.constant(1) != nullptr
           ? !std::ranges::contains(draft.constant(1)->ints(), 0)
           : result && std::ranges::all_of(*result, [](const Expr& size) { return size.low() > 0; });
-  if (has_no_zero) draft.attributes.erase("allowzero");
+  // Many importers that refuse allowzero=1 take the same Reshape without it.
+  if (has_no_zero && draft.node.attr<int64_t>("allowzero") != 0) draft.attributes.erase("allowzero");
 }
 
 void shape(Draft& draft) {
@@ -186,13 +187,13 @@ void old_resize(Draft& draft) {
 void resize(Draft& draft) {
   const std::string& mode = text(draft, "mode");
   const std::string& coordinates = text(draft, "coordinate_transformation_mode");
-  if (mode != "nearest") draft.attributes.erase("nearest_mode");
-  if (mode != "cubic") draft.attributes.erase("cubic_coeff_a");
+  if (mode != "nearest") draft.omit("nearest_mode");
+  if (mode != "cubic") draft.omit("cubic_coeff_a");
   if (coordinates != "tf_crop_and_resize") {
-    draft.attributes.erase("extrapolation_value");
+    draft.omit("extrapolation_value");
     draft.set_input(resize_roi, nullptr);
   }
-  if (draft.input(resize_sizes) == nullptr) draft.attributes.erase("keep_aspect_ratio_policy");
+  if (draft.input(resize_sizes) == nullptr) draft.omit("keep_aspect_ratio_policy");
   spread_resize_axes(draft);
   require_value_since(draft, "coordinate_transformation_mode", "half_pixel_symmetric", 19);
   if (draft.opset < 11) return old_resize(draft);
@@ -236,7 +237,7 @@ void dropout(Draft& draft) {
 }
 
 void batch_normalization(Draft& draft) {
-  if (draft.node.attr<int64_t>("training_mode") == 0) draft.attributes.erase("momentum");
+  if (draft.node.attr<int64_t>("training_mode") == 0) draft.omit("momentum");
   // Before opset 14, having all five outputs is what says "training".
   if (draft.opset < 14 && draft.output_count == 5) draft.attributes.erase("training_mode");
 }
@@ -281,15 +282,15 @@ void variadic_arithmetic(Draft& draft) {
 void cast(Draft& draft) {
   const Type type = draft.node.output()->fact.type;
   if (type == Type::unknown) return;
-  if (type != Type::f8e8m0) draft.attributes.erase("round_mode");
-  if (!is_float(type) || bits_of(type) > 8) draft.attributes.erase("saturate");
+  if (type != Type::f8e8m0) draft.omit("round_mode");
+  if (!is_float(type) || bits_of(type) > 8) draft.omit("saturate");
 }
 
 void quantization(Draft& draft) {
   const Fact& scale = draft.input(1)->fact;
   const Type result = draft.node.output()->fact.type;
   const bool is_per_tensor = scale.shape && scale.shape->count() == 1 && draft.node.attr<int64_t>("block_size") == 0;
-  if (is_per_tensor) draft.attributes.erase("axis");
+  if (is_per_tensor) draft.omit("axis");
   if (draft.opset < 13 && scale.shape && !is_per_tensor) draft.refuse_before(13, "has only one scale");
   if (draft.op == "DequantizeLinear") {
     if (result == scale.type) draft.attributes.erase("output_dtype");
@@ -305,14 +306,14 @@ void quantization(Draft& draft) {
 
 void convolution(Draft& draft) {
   if (text(draft, "auto_pad") != "NOTSET") draft.attributes.erase("pads");
-  if (draft.attributes.has("output_shape")) erase_if_all(draft, "pads", 0);
-  erase_if_all(draft, "output_padding", 0);
+  if (draft.attributes.has("output_shape")) omit_if_all(draft, "pads", 0);
+  omit_if_all(draft, "output_padding", 0);
 }
 
 void pool(Draft& draft) {
   convolution(draft);
-  erase_if_all(draft, "dilations", 1);
-  if (!draft.node.is_used(1)) draft.attributes.erase("storage_order");
+  omit_if_all(draft, "dilations", 1);
+  if (!draft.node.is_used(1)) draft.omit("storage_order");
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ struct Draft : Spelling {
   const Tensor* constant(size_t position) const;
   void set_input(size_t position, Value* value);
   void set_constant(size_t position, Tensor tensor) { set_input(position, make_constant(std::move(tensor))); }
+  /// Leaves out an attribute that has no effect on this node, unless the user's file spells it out.
+  void omit(std::string_view attribute);
   /// `what` completes "Pad ... before opset 19". The first problem is the one that is kept.
   void refuse_before(int first_opset, std::string_view what);
 };

@@ -33,7 +33,7 @@ struct Spelling {
   std::string op, domain;
   /// The opset in which this form of the operator began.
   int since = 0;
-  /// Only those that are written: spell() leaves out defaults, but for a few that exporters always write (axis, mode).
+  /// Only those that are written: spell() leaves out defaults, unless the user's file or every exporter writes them.
   Attributes attributes;
   /// Null for an empty name.
   std::vector<Value*> inputs;

@@ -121,5 +121,17 @@ TEST(Schema, HasEveryVersion) {
   EXPECT_EQ(std::ranges::max(all_schemas(), by_version).since, newest_opset);
 }
 
+TEST(Spelling, WritesTheDefaultsThatTheFileOrAnImporterNeeds) {
+  const auto written = [](std::string_view node, int opset) {
+    const Model model = test::model_of(fmt::format("g (float[1,4,4] x) => (float[] y) {{ y = {}(x) }}", node));
+    return spell(model.graph->nodes().front(), opset).value().attributes;
+  };
+  EXPECT_TRUE(written("Trilu", 14).has("upper"));
+  EXPECT_FALSE(written("MaxPool <kernel_shape = [2]>", 12).has("ceil_mode"));
+  const std::string_view pool = "MaxPool <kernel_shape = [2], ceil_mode = 0, dilations = [1]>";
+  EXPECT_TRUE(written(pool, 12).has("ceil_mode") && written(pool, 12).has("dilations"));
+  EXPECT_FALSE(written(pool, 9).has("ceil_mode") || written(pool, 9).has("dilations"));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/infer.hpp"
 #include "padding/loops.hpp"
 #include "padding/regions.hpp"
 #include "padding/sequences.hpp"
@@ -12,10 +13,14 @@
 namespace onnxfit {
 namespace {
 
+// A branch that cannot run on these sizes is never taken by a run that ends. Left in, it would keep the model from
+// loading, since runtimes infer the shapes of both branches.
 Wires take_known_branch(const Node& node, Builder& b) {
+  Graph &yes = *node.subgraph("then_branch"), &no = *node.subgraph("else_branch");
   const Range condition = b.input(0).range();
-  if (condition.low != condition.high) return {};
-  return b.inline_graph(*node.subgraph(condition.low != 0 ? "then_branch" : "else_branch"), {});
+  if (condition.low == condition.high) return b.inline_graph(condition.low != 0 ? yes : no, {});
+  const bool yes_runs = can_run(yes);
+  return yes_runs == can_run(no) ? Wires() : b.inline_graph(yes_runs ? yes : no, {});
 }
 
 bool is_loop(const Node& node) { return node.is("Loop") || node.is("Scan") || node.is("onnxfit.BatchedScan"); }

@@ -1,6 +1,7 @@
 #include "padding/sequences.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "rewrite/idioms.hpp"
 
@@ -27,8 +28,9 @@ Wire part_of_split(const Node& split, int64_t place, Builder& b) {
     require(member.shape && !member.shape->depends_on(Source::data), "needs parts of known length");
     return (*member.shape)[axis];
   };
-  Expr begin = 0;
-  for (int64_t part = 0; part < place; ++part) begin = begin + length(part);
+  const bool are_alike = !split.input(1) || split.input(1)->fact.rank() == 0;
+  Expr begin = are_alike ? length(0) * place : Expr(0);
+  for (int64_t part = 0; !are_alike && part < place; ++part) begin = begin + length(part);
   return slice(whole, axis, begin, begin + length(place));
 }
 
@@ -53,11 +55,23 @@ Wire member_of(const Value* sequence, int64_t place, Builder& b) {
   }
 }
 
+/// Replays the edits that led to the sequence.
 Wires members_of(const Value* sequence, Builder& b) {
-  Wires members;
+  require(length_of(*sequence) > 0, "needs a sequence with members");
+  std::vector<const Node*> edits;
+  for (const Node* edit = sequence->producer(); edit != nullptr; edit = sequence->producer()) {
+    if (!edit->is("SequenceInsert") && !edit->is("SequenceErase") && !edit->is("Identity")) break;
+    edits.push_back(edit);
+    sequence = edit->input(0);
+  }
+  std::deque<Wire> members;
   for (int64_t place = 0; place < length_of(*sequence); ++place) members.push_back(member_of(sequence, place, b));
-  require(!members.empty(), "needs a sequence with members");
-  return members;
+  for (const Node* edit : edits | std::views::reverse) {
+    if (edit->is("SequenceInsert"))
+      members.insert(members.begin() + place_of(*edit, 2, std::ssize(members), b), b.wire(edit->input(1)));
+    if (edit->is("SequenceErase")) members.erase(members.begin() + place_of(*edit, 1, -1, b));
+  }
+  return {members.begin(), members.end()};
 }
 
 Wires read_member(const Node& node, Builder& b) {
@@ -76,19 +90,21 @@ Wires join_members(const Node& node, Builder& b) {
 
 Wires map_members(const Node& node, Builder& b) {
   std::vector<Wires> mapped(node.outputs().size());
-  for (int64_t place = 0; place < length_of(*node.input(0)); ++place) {
+  const int64_t length = length_of(*node.input(0));
+  std::vector<Wires> operands;
+  for (Value* input : node.inputs()) {
+    operands.push_back(input->fact.container == Container::sequence ? members_of(input, b)
+                                                                    : Wires(length, b.wire(input)));
+    require(std::ssize(operands.back()) == length, "needs sequences of one length");
+  }
+  for (int64_t place = 0; place < length; ++place) {
     Wires arguments;
-    for (Value* input : node.inputs()) {
-      arguments.push_back(input->fact.container == Container::sequence ? member_of(input, place, b) : b.wire(input));
-    }
+    for (const Wires& operand : operands) arguments.push_back(operand[place]);
     const Wires results = b.inline_graph(*node.subgraph("body"), arguments);
     for (size_t i = 0; i < mapped.size(); ++i) mapped[i].push_back(results[i]);
   }
   Wires sequences;
-  for (const Wires& members : mapped) {
-    require(!members.empty(), "needs a sequence with members");
-    sequences.push_back(b.op("SequenceConstruct", members));
-  }
+  for (const Wires& members : mapped) sequences.push_back(b.op("SequenceConstruct", members));
   return sequences;
 }
 

@@ -69,6 +69,7 @@ Model Cutter::cut(size_t slot) const {
               .ir_version = whole_.ir_version,
               .metadata = whole_.metadata,
               .passed_on = whole_.passed_on,
+              .graph_passed_on = whole_.graph_passed_on,
               .path = whole_.path,
               .traits = {.has_external_data = whole_.traits.has_external_data}};
   stage.graph->name = fmt::format("{}_stage_{}", whole_.graph->name, slot);
@@ -86,6 +87,7 @@ Model Cutter::cut(size_t slot) const {
         if (saved->second.is_static()) given.shape = saved->second.shape;
       }
       Value* input = stage.add_input(name, given);
+      input->notes = operand->notes;
       if (operand->is_input()) stage.inputs.back() = *std::ranges::find(whole_.inputs, name, &Port::name);
       const bool is_changed = given.type != fact.type || given.shape != fact.shape;
       map[operand] = is_changed ? adapt(b.wire(input), fact.type, *fact.shape).value() : input;

@@ -76,6 +76,7 @@ std::string verdict_of(const FixResult& result) {
   if (original.fixable && result.confirmation && !result.confirmation->accepted()) {
     return original.model + " was not fitted: the real compiler fails on the rewritten model";
   }
+  if (original.fixable && !result.verification) return original.model + " was not fitted";
   return original.fixable
              ? original.model + " was not fitted: the rewritten model computes something else"
              : fmt::format("{} cannot be fitted to {}: {}", original.model, original.target, tally_of(original));

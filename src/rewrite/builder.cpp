@@ -50,6 +50,8 @@ Wires Builder::all_inputs() {
 
 Wires Builder::settle(Node& node) {
   if (draft_) afford_nodes(std::ssize(draft_->nodes()));
+  // Quantized weights of the user's stay so where their branch is copied.
+  const bool stays = node.origin != nullptr && node.is("DequantizeLinear");
   if (!node.origin) node.origin = anchor_->origin;
   node.made_by = made_by_;
   try {
@@ -58,8 +60,9 @@ Wires Builder::settle(Node& node) {
     graph().erase(node);
     decline(error.what());
   }
+  if (stays) node.output()->fact.constant.reset();
   Wires results;
-  if (auto folded = fold(node, latitude_.fold_bytes)) {
+  if (auto folded = stays ? std::nullopt : fold(node, latitude_.fold_bytes)) {
     for (Tensor& tensor : *folded) results.push_back(constant(std::move(tensor)));
     graph().erase(node);
   } else {
@@ -92,7 +95,10 @@ Wires Builder::inline_graph(const Graph& body, const Wires& arguments) {
   for (size_t i = 0; i < body.inputs().size(); ++i) {
     map[body.inputs()[i]] = i < arguments.size() ? arguments[i].value() : nullptr;
   }
-  for (const Value& stored : body.constants()) map[&stored] = constant(*stored.fact.constant).value();
+  for (const Value& stored : body.constants()) {
+    Value* copy = map[&stored] = constant(*stored.fact.constant).value();
+    copy->notes = stored.notes;
+  }
 
   const bool is_users = body.parent() != nullptr;  // and not ONNX's own definition of an operator
   const bool runs_once = is_users && body.inputs().empty();

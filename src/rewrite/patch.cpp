@@ -54,14 +54,21 @@ std::vector<Node*> Patch::commit() {
   graph->terminator().set_inputs({});
   anchor->graph()->absorb(*graph, *anchor);
   for (size_t i = 0; i < results.size(); ++i) replaced[i]->replace_uses_with(results[i]);
-  erase_if_unused(*anchor);
+  Node* last = added.empty() ? (results.empty() ? nullptr : results.front()->producer()) : added.back();
+  std::unordered_map<std::string_view, Node*> by_op;
+  for (Node* node : added) by_op[node->op] = node;
+  for (Node* gone : erase_if_unused(*anchor)) {
+    const auto alike = by_op.find(gone->op);
+    Node* heir = alike != by_op.end() ? alike->second : last;
+    if (heir != nullptr && heir->graph()->is_draft() == gone->graph()->is_draft()) heir->succeed(*gone);
+  }
   return added;
 }
 
-void erase_if_unused(Node& node) {
+std::vector<Node*> erase_if_unused(Node& node) {
   // A draft's uses of outer values are not listed, so outer nodes only seem unused from there.
   const Graph* draft = node.graph()->is_draft() ? node.graph() : nullptr;
-  std::vector<Node*> doomed = {&node};
+  std::vector<Node*> doomed = {&node}, erased;
   while (!doomed.empty()) {
     Node* next = doomed.back();
     doomed.pop_back();
@@ -75,7 +82,9 @@ void erase_if_unused(Node& node) {
     consider(next->inputs());
     consider(next->captures());
     next->graph()->erase(*next);
+    erased.push_back(next);
   }
+  return erased;
 }
 
 }  // namespace onnxfit

@@ -22,11 +22,12 @@ struct Patch {
   std::set<Assumption> assumptions;
 
   /// Moves the nodes into the anchor's graph, redirects the uses, and erases the nodes that this leaves unused.
-  /// A replacement keeps the name, and what was known, of the value that it replaces. Returns the new nodes.
+  /// A replacement keeps the name, and what was known, of the value that it replaces, and the erased nodes count as
+  /// fused into a new one. Returns the new nodes.
   std::vector<Node*> commit();
 };
 
-/// Erases `node` if nothing uses it, and then its producers likewise.
-void erase_if_unused(Node& node);
+/// Erases `node` if nothing uses it, and then its producers likewise. Returns those that it erased.
+std::vector<Node*> erase_if_unused(Node& node);
 
 }  // namespace onnxfit

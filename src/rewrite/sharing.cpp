@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/annotations.hpp"
 #include "ops/traits.hpp"
 #include "support/integers.hpp"
 
@@ -31,6 +32,8 @@ Value* ConstantPool::store(const Tensor& tensor, const std::string& name) {
 }
 
 Value* ConstantPool::share(Value* constant) {
+  // Equal numbers may be quantized differently.
+  if (quantization_of(constant) != nullptr) return constant;
   const size_t hash = constant->fact.constant->hash();
   Value* found = find(*constant->fact.constant, hash);
   return found != nullptr ? found : by_hash_.emplace(hash, constant)->second;
@@ -49,6 +52,29 @@ Node* NodePool::earlier_twin(Node& node) {
     }
   }
   by_hash_.emplace(hash, &node);
+  return nullptr;
+}
+
+Value* MemberPool::member_read_by(const Node& node) {
+  const bool inserts = node.is("SequenceInsert"), reads = node.is("SequenceAt");
+  if (!inserts && !reads && !node.is("SequenceErase")) return nullptr;
+  const Value *sequence = node.input(0), *given = node.input(inserts ? 2 : 1);
+  if (!sequence->fact.members || (given != nullptr && (!given->is_constant() || given->fact.constant->count() != 1)))
+    return nullptr;
+  const int64_t count = std::ssize(*sequence->fact.members), places = inserts ? count + 1 : count;
+  int64_t place = given != nullptr ? given->fact.constant->int_at(0) : places - 1;
+  if (place < 0) place += count;
+  if (place < 0 || place >= places) return nullptr;
+
+  const auto [entry, is_new] = members_.try_emplace(sequence);
+  if (is_new) {
+    std::vector<Use> first(count);
+    for (int i = 0; i < count; ++i) first[i] = {sequence->produced_by("SequenceConstruct"), i};
+    entry->second = std::move(first);
+  }
+  const PersistentList<Use> members = entry->second;
+  if (reads) return members[place].node != nullptr ? members[place].node->input(members[place].position) : nullptr;
+  members_[node.output()] = inserts ? members.with(place, {node.output()->producer(), 1}) : members.without(place);
   return nullptr;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/annotations.hpp"
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
 #include "reference/reference.hpp"
@@ -93,10 +94,11 @@ class Tidier {
   struct Pools {
     ConstantPool constants;
     NodePool nodes;
+    MemberPool members;
   };
 
   void visit(Graph& graph) {
-    Pools pools{ConstantPool(graph), {}};
+    Pools pools{ConstantPool(graph), {}, {}};
     std::vector<Node*> nodes;
     nodes.reserve(graph.nodes().size());
     for (Node& node : graph.nodes()) nodes.push_back(&node);
@@ -106,10 +108,9 @@ class Tidier {
   void visit(Node& node, Pools& pools, int depth) {
     if (node.is_erased() || !node.is_used()) return;
     infer(node);
-    // Quantized weights are a format, not a computation left undone.
-    const bool may_fold = options_.fold && !node.is("DequantizeLinear");
-    if (node.is("DequantizeLinear")) node.output()->fact.constant.reset();
+    const bool may_fold = !keep_quantized(node) && options_.fold;
     if (may_fold && store_results(node, pools.constants)) return;
+    if (cleanups_.contains("SequenceAt") && forward_member(node, pools.members)) return;
     if (node.is("Cast") && !node.is_adapter) {
       const Type type = node.output()->fact.type;
       node.is_adapter = fits_in(node.input(0)->fact, type, Range::exact_in(type));
@@ -118,6 +119,37 @@ class Tidier {
     for (const Subgraph& subgraph : node.subgraphs()) visit(*subgraph.graph);
     if (share(node, pools.nodes)) return;
     if (may_fold) pending_.consider(node, budget_for(node));
+  }
+
+  /// Quantized weights are a format, not a computation left undone, so nothing that is made of them counts as constant.
+  /// Whether the node's results are such.
+  bool keep_quantized(Node& node) {
+    if (node.is("Shape") || node.is("Size")) return false;
+    const auto is_quantized = [&](const Value* value) {
+      return dequantized_.contains(value) || (quantization_of(value) != nullptr && value->is_stored());
+    };
+    const auto dequantizes = [&](const Node* inner) {
+      return inner->is("DequantizeLinear") || std::ranges::any_of(inner->inputs(), is_quantized);
+    };
+    const auto dequantizes_inside = [&](const Subgraph& body) {
+      return std::ranges::any_of(body.graph->all_nodes(), dequantizes);
+    };
+    if (!dequantizes(&node) && std::ranges::none_of(node.subgraphs(), dequantizes_inside)) return false;
+    for (Value* output : node.outputs()) {
+      if (output->is_constant()) dequantized_.insert(output);
+      output->fact.constant.reset();
+    }
+    return true;
+  }
+
+  bool forward_member(Node& node, MemberPool& pool) {
+    Value* member = pool.member_read_by(node);
+    if (member == nullptr || !may_stand_for(*member, *node.output())) return false;
+    node.output()->replace_uses_with(member);
+    if (member->producer() != nullptr) member->producer()->succeed(node);
+    is_unsettled_ = true;
+    erase_if_unused(node);
+    return true;
   }
 
   int64_t budget_for(const Node& node) const {
@@ -191,6 +223,7 @@ class Tidier {
       output->replace_uses_with(kept);
     }
     twin->is_adapter |= node.is_adapter;
+    twin->succeed(node);
     erase_if_unused(node);
     return true;
   }
@@ -198,6 +231,7 @@ class Tidier {
   const TidyOptions& options_;
   std::unordered_map<std::string_view, std::vector<const Cleanup*>> cleanups_;
   PendingFolds pending_;
+  std::unordered_set<const Value*> dequantized_;
   bool is_unsettled_ = false;
 };
 

@@ -96,5 +96,55 @@ TEST(Tidy, ASliceOfAConcatIsRightForAnyBounds) {
   });
 }
 
+/// Twelve of `step`, in which {0} is its number, {1} the next, and {2} one of -2 to 2.
+std::string unrolled(std::string_view ports, std::string_view step) {
+  std::string nodes;
+  for (int t = 0; t < 12; ++t) nodes += fmt::format(fmt::runtime(step), t, t + 1, t * 2 % 5 - 2) + "\n";
+  return fmt::format("g {} {{ {} }}", ports, nodes);
+}
+
+TEST(Tidy, AChainOfWritesBecomesOne) {
+  const auto left = [](std::string_view step) {
+    const std::string text =
+        unrolled("(float[12,2] s0, float[1,2] h0) => (float[12,2] s12)", "h{1} = Tanh(h{0}) " + std::string(step));
+    Model model = model_of(text);
+    tidy(model);
+    EXPECT_TRUE(computes_the_same(text, model));
+    return count_ops(model, "ScatterND") + count_ops(model, "ScatterElements");
+  };
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{0}}}> () s{1} = ScatterND(s{0}, i{0}, h{1})"), 1);
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{2}}}> () s{1} = ScatterND(s{0}, i{0}, h{1})"), 1);
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{2}}}> () "
+                 "s{1} = ScatterND <reduction = \"add\"> (s{0}, i{0}, h{1})"),
+            1);
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,2] {{{0},{0}}}> () s{1} = ScatterElements(s{0}, i{0}, h{1})"), 1);
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,2] {{{2},{0}}}> () s{1} = ScatterElements(s{0}, i{0}, h{1})"), 12);
+}
+
+TEST(Tidy, AReadAmongWritesTakesWhatWasWritten) {
+  for (const std::string row : {"{0}", "{2}"}) {
+    const std::string text =
+        unrolled("(float[2,12] s0, float[2] h0) => (float[2] h12)",
+                 "i{0} = Constant <value = int64[2,2] {{0,{0},1,{0}}}> () s{1} = ScatterND(s{0}, i{0}, h{0}) "
+                 "at{0} = Constant <value = int64 {{" +
+                     row + "}}> () r{0} = Gather <axis = 1> (s{1}, at{0}) h{1} = Add(r{0}, h{0})");
+    Model model = model_of(text);
+    tidy(model);
+    EXPECT_TRUE(computes_the_same(text, model));
+    EXPECT_EQ(count_ops(model, "ScatterND"), 7) << row;
+  }
+}
+
+TEST(Tidy, AChainOfConcatsBecomesOne) {
+  EXPECT_EQ(left_of(unrolled("(float[1] s0, float[2] h) => (float[25] s12)", "s{1} = Concat <axis = 0> (h, s{0})")),
+            "Concat");
+}
+
+TEST(Tidy, WhatIsMadeOfQuantizedWeightsStaysSo) {
+  EXPECT_EQ(left_of(R"(g (float[1,2] x) => (float[1,2] y) <int8[4] q = {1,2,3,4}, float s = {0.5}, int64[2] d = {2,2}> {
+    flat = DequantizeLinear(q, s)   square = Reshape(flat, d)   w = Transpose(square)   y = MatMul(x, w) })"),
+            "DequantizeLinear Reshape Transpose MatMul");
+}
+
 }  // namespace
 }  // namespace onnxfit::test

@@ -1,6 +1,7 @@
 // Scales, shifts and padding that a neighbouring layer can take into its own operands.
 #include <algorithm>
 
+#include "ir/annotations.hpp"
 #include "rewrite/idioms.hpp"
 #include "simplify/channel_map.hpp"
 #include "simplify/matching.hpp"
@@ -14,10 +15,13 @@ constexpr size_t largest_scaled_matrix = size_t{8} << 20U;
 
 bool is_absent_or_constant(const Value* value) { return value == nullptr || value->is_constant(); }
 
-/// Keeps the name of the weight that it replaces, so that people still find it.
+/// Keeps the name and notes of the weight that it replaces, so that people still find it.
 Wire in_place_of(const Value* old, Builder& b, Tensor tensor) {
   const Wire stored = b.constant(std::move(tensor));
-  if (old != nullptr) stored.value()->name = old->name;
+  if (old == nullptr) return stored;
+  require(quantization_of(old) == nullptr, "would change a weight whose quantization the file gives");
+  stored.value()->name = old->name;
+  stored.value()->notes = old->notes;
   return stored;
 }
 

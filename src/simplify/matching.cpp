@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/annotations.hpp"
+
 namespace onnxfit {
 
 bool has_one_reader(const Value* value) {
   // A reader inside a loop would take the fused work in there with it.
   const Node* reader = value->uses().size() <= 2 ? value->only_user() : nullptr;
-  return reader != nullptr && reader->graph() == value->graph();
+  return reader != nullptr && reader->graph() == value->graph() && quantization_of(value) == nullptr;
 }
 
 const Node* sole(const Value* value, std::string_view op) {

@@ -212,5 +212,22 @@ TEST(Simplify, ASmallFileStaysSmall) {
   EXPECT_LT(encode_model(model).size(), 1000);
 }
 
+TEST(Simplify, ReadsOfAnEditedSequenceTakeTheirTensors) {
+  EXPECT_TRUE(becomes("Abs Neg Concat Concat Sub", graph(17, "2", 1, {"int64 zero = {0}", "int64 back = {-2}"}, R"(
+      a = Abs(x)  n = Neg(x)  t = Tanh(x)
+      s0 = SequenceConstruct(t, a)  s1 = SequenceInsert(s0, n, zero)  s2 = SequenceErase(s1, back)
+      s3 = SequenceInsert(s2, x)  all = ConcatFromSequence <axis = 0> (s3)
+      one = SequenceAt(s3, back)  thrice = Concat <axis = 0> (one, one, one)  y = Sub(all, thrice))")));
+}
+
+TEST(Simplify, ABranchThatCannotRunOnTheseSizesGoes) {
+  Model model = model_of(R"(g (bool c, float[6] x) => (float[?,?] y) <int64[2] two = {-1,2}, int64[2] four = {-1,4}> {
+      y = If(c) <then_branch = a () => (float[?,4] t) { t = Reshape(x, four) },
+                 else_branch = b () => (float[?,2] e) { e = Reshape(x, two) }> })");
+  simplify_model(model, {});
+  EXPECT_TRUE(
+      computes_the_same("g (bool c, float[6] x) => (float[3,2] y) <int64[2] s = {3,2}> { y = Reshape(x, s) }", model));
+}
+
 }  // namespace
 }  // namespace onnxfit::test

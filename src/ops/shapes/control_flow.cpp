@@ -37,8 +37,9 @@ void branches(Inference& c) {
 Fact outline_of(const Fact& fact) {
   Fact outline{.type = fact.type, .container = fact.container, .shape = fact.shape};
   if (!fact.members) return outline;
-  outline.members.emplace();
-  for (const Fact& member : *fact.members) outline.members->push_back(outline_of(member));
+  std::vector<Fact> members = fact.members->items();
+  std::ranges::transform(members, members.begin(), outline_of);
+  outline.members = std::move(members);
   return outline;
 }
 
@@ -96,8 +97,11 @@ class Rounds {
       now.members.reset();
       changed = true;
     }
-    for (size_t i = 0; now.members && i < now.members->size(); ++i)
-      changed |= widen((*now.members)[i], (*next.members)[i]);
+    if (now.members) {
+      std::vector<Fact> members = now.members->items();
+      for (size_t i = 0; i < members.size(); ++i) changed |= widen(members[i], (*next.members)[i]);
+      now.members = std::move(members);
+    }
     if (now.shape && next.rank() != now.rank()) {
       now.shape.reset();
       changed = true;
@@ -234,8 +238,8 @@ void sequence_map(Inference& c) {
     if (given.container == Container::tensor) {
       each.shape = given.shape;
     } else if (given.members && !given.members->empty()) {
-      const auto& shape = given.members->front().shape;
-      if (std::ranges::all_of(*given.members, [&](const Fact& member) { return member.shape == shape; }))
+      const auto& shape = (*given.members)[0].shape;
+      if (std::ranges::all_of(given.members->items(), [&](const Fact& member) { return member.shape == shape; }))
         each.shape = shape;
     }
     members_are_alike &= each.shape.has_value();
@@ -247,7 +251,7 @@ void sequence_map(Inference& c) {
     Fact fact{.type = each.type, .container = Container::sequence};
     if (c.fact(0).members) {
       const bool is_fixed = members_are_alike && each.shape && !each.shape->depends_on(Source::data);
-      fact.members.emplace(c.fact(0).members->size(), is_fixed ? outline_of(each) : Fact{.type = each.type});
+      fact.members = std::vector(c.fact(0).members->size(), is_fixed ? outline_of(each) : Fact{.type = each.type});
     }
     c.set(std::move(fact), i);
   }

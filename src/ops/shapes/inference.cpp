@@ -303,10 +303,9 @@ Fact either(Inference& c, const Fact& a, const Fact& b, Source source) {
   if (a.constant == b.constant) both.constant = a.constant;
   if (a.contents == b.contents && a.shape == b.shape) both.contents = a.contents;
   if (a.members && b.members && a.members->size() == b.members->size()) {
-    both.members.emplace();
-    for (size_t i = 0; i < a.members->size(); ++i) {
-      both.members->push_back(either(c, (*a.members)[i], (*b.members)[i], source));
-    }
+    std::vector<Fact> members = a.members->items();
+    for (size_t i = 0; i < members.size(); ++i) members[i] = either(c, members[i], (*b.members)[i], source);
+    both.members = std::move(members);
   }
   return both;
 }

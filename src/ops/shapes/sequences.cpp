@@ -6,12 +6,10 @@
 namespace onnxfit::shapes {
 namespace {
 
-using Members = std::vector<Fact>;
+/// One node could otherwise make millions. A sequence with more is tracked only by its type.
+constexpr int64_t most_parts = 4096;
 
-/// A longer sequence is tracked only by its type.
-constexpr int64_t most_members = 4096;
-
-const Members& members_of(const Inference& c) {
+const PersistentList<Fact>& members_of(const Inference& c) {
   if (!c.fact(0).members) throw NotKnown();
   return *c.fact(0).members;
 }
@@ -34,33 +32,29 @@ int64_t position_of(const Inference& c, size_t input, int64_t count, int64_t pla
 }
 
 void construct(Inference& c) {
-  Members members;
+  std::vector<Fact> members;
   for (size_t i = 0; i < c.input_count(); ++i) members.push_back(c.fact(i));
   c.results[0].members = std::move(members);
 }
 
 void insert(Inference& c) {
   c.set_type(c.type(1));
-  Members members = members_of(c);
-  const int64_t count = std::ssize(members);
-  members.insert(members.begin() + position_of(c, 2, count, count + 1, count), c.fact(1));
-  if (count < most_members) c.results[0].members = std::move(members);
+  const int64_t count = std::ssize(members_of(c));
+  c.results[0].members = members_of(c).with(position_of(c, 2, count, count + 1, count), c.fact(1));
 }
 
 void erase(Inference& c) {
-  Members members = members_of(c);
-  const int64_t count = std::ssize(members);
-  members.erase(members.begin() + position_of(c, 1, count, count, count - 1));
-  c.results[0].members = std::move(members);
+  const int64_t count = std::ssize(members_of(c));
+  c.results[0].members = members_of(c).without(position_of(c, 1, count, count, count - 1));
 }
 
 void at(Inference& c) {
-  const Members& members = members_of(c);
+  const auto& members = members_of(c);
   const int64_t count = std::ssize(members);
   if (c.is_constant(1)) return c.set(members[position_of(c, 1, count, count, 0)]);
   if (members.empty()) return;
   Fact any = members[0];
-  for (const Fact& member : members) any = either(c, any, member, Source::data);
+  for (const Fact& member : members.items()) any = either(c, any, member, Source::data);
   c.set(std::move(any));
 }
 
@@ -79,19 +73,20 @@ void split_to_sequence(Inference& c) {
   } else {
     const int64_t each = c.has(1) ? c.ints(1)[0] : 1;
     c.require(each > 0, "the length of a part must be positive");
-    if (!given[axis].is_number() || given[axis].number() / each > most_members) return;
+    if (!given[axis].is_number() || given[axis].number() / each > most_parts) return;
     for (int64_t left = given[axis].number(); left > 0; left -= each) lengths.emplace_back(std::min(left, each));
   }
-  Members& members = c.results[0].members.emplace();
+  std::vector<Fact> members;
   for (const Expr& part : lengths) {
     Shape shape = given.with(axis, part);
     if (!c.has(1) && c.attr("keepdims", 1) == 0) shape.erase(shape.begin() + axis);
     members.push_back({.type = c.type(0), .shape = std::move(shape), .bounds = c.range(0)});
   }
+  c.results[0].members = std::move(members);
 }
 
 void concat_from_sequence(Inference& c) {
-  const Members& members = members_of(c);
+  const std::vector<Fact> members = members_of(c).items();
   if (members.empty() || !members[0].shape) return;
   Shape shape = *members[0].shape;
   const bool stacks = c.attr("new_axis", 0) != 0;
@@ -110,7 +105,7 @@ void concat_from_sequence(Inference& c) {
 
 void optional(Inference& c) {
   Fact fact{.type = c.has(0) ? c.type(0) : Type::unknown, .container = Container::optional};
-  fact.members = c.has(0) ? Members{c.fact(0)} : Members{};
+  fact.members = c.has(0) ? std::vector{c.fact(0)} : std::vector<Fact>();
   c.set(std::move(fact));
 }
 
