@@ -150,7 +150,7 @@ TEST_F(WithCompiler, APieceHasRealWeightsOnlyOnRequest) {
   }
 
   const ReduceResult result =
-      reduce({model_, "opset-21", folder_ / "other.onnx", {}, FakeCompiler("! has abcdefgh").choice()});
+      reduce({model_, "opset-21", folder_ / "other.onnx", {}, FakeCompiler("! has secret").choice()});
   EXPECT_EQ(result.output, "");
   EXPECT_TRUE(result.reason.contains("--keep-weights")) << result.reason;
 }

@@ -12,7 +12,7 @@ using wire::Message;
 
 constexpr std::string_view layers = R"(<ir_version: 10, opset_import: ["" : 17]>
   g (float[1,1,3] x) => (float[1,1,3] y) <float[1,1,1] w = {2}, float[1,1] k = {3}, float[3] gain = {1,2,3}> {
-    c = Conv <group = 1> (x, w)   t = Mul(c, k)   u = Tanh(t)   y = LayerNormalization <axis = -1> (u, gain) })";
+    c = Conv <group = 1> (x, w)   t = Mul(c, k)   u = Abs(t)   y = LayerNormalization <axis = -1> (u, gain) })";
 
 /// `message` with `fields` added to the part that the path leads to: a field's number and its place among those.
 std::string with_fields(std::string_view message, std::vector<std::pair<int, int>> path, const Message& fields) {
@@ -56,7 +56,7 @@ class FileNotes : public ::testing::Test {
     std::array<std::string, 3> written;
     if (simplify({.model = model, .output = output}).failure.empty()) written[0] = read_file(output);
     if (fix({.model = model, .target = "opset-13", .output = output}).fits) written[1] = read_file(output);
-    const auto parts = split({.model = model, .target = "opset-13", .output = folder / "stages", .host = {"Tanh"}});
+    const auto parts = split({.model = model, .target = "opset-13", .output = folder / "stages", .host = {"Abs"}});
     for (const auto& stage : parts.stages) written[2] += read_file(folder / "stages" / stage.model);
     return written;
   }
@@ -82,7 +82,7 @@ TEST_F(FileNotes, SurviveOnNodesThatAreFusedOrRewritten) {
     for (const char* word : {"axis doc", "AUDIO", "DATA_TIME", "group"}) EXPECT_TRUE(written.contains(word)) << word;
   }
   const Model simplified = decode_model(results()[0]);
-  EXPECT_EQ(ops_of(simplified), "Conv Tanh LayerNormalization");
+  EXPECT_EQ(ops_of(simplified), "Conv Abs LayerNormalization");
   EXPECT_EQ(simplified.graph->nodes().front().origin->notes.doc, "conv doc");
   EXPECT_EQ(simplified.inputs[0].notes.axis_denotations, (std::vector<std::string>{"", "", "DATA_TIME"}));
 }
@@ -91,8 +91,8 @@ TEST_F(FileNotes, SurviveInSubgraphsAndFunctions) {
   file_ = encoded(R"(<ir_version: 10, opset_import: ["" : 17, "my" : 1]>
     g (bool c, float[2] x) => (float[2] y) {
       r = my.Twice(x)
-      u = Tanh(r)
-      y = If(c) <then_branch = a () => (float[2] t) { t = Neg(u) }, else_branch = b () => (float[2] e) { e = Abs(u) }> }
+      u = Abs(r)
+      y = If(c) <then_branch = a () => (float[2] t) { t = Neg(u) }, else_branch = b () => (float[2] e) { e = Relu(u) }> }
     <domain: "my", opset_import: ["" : 17]> Twice (a) => (b) { b = Add(a, a) })");
   add({{graph::node, 0}}, notes("call", node_notes));
   add({{graph::node, 2}, {node::attribute, 0}, {attribute::g, 0}}, notes("branch", graph_notes));
@@ -109,7 +109,7 @@ TEST_F(FileNotes, AQuantizedTensorStaysWithItsScale) {
   const auto written = results();
   for (const std::string& bytes : written) EXPECT_TRUE(bytes.contains(raw_floats({0.25})));
   const Model simplified = decode_model(written[0]);
-  ASSERT_EQ(ops_of(simplified), "Conv Mul Tanh LayerNormalization");
+  ASSERT_EQ(ops_of(simplified), "Conv Mul Abs LayerNormalization");
   EXPECT_EQ(simplified.graph->nodes().front().output()->notes.at(0)->quantization.at(0).name, "step");
 }
 

@@ -45,16 +45,18 @@ Dims sources_of(int64_t size, const Dims& positions) {
   return sources;
 }
 
-Wire weave_by_gather(Wire x, Wire updates, int64_t axis, const Dims& positions) {
-  x.builder().afford_constant(Type::i64, x.dim(axis));
-  return gather(concat({x, updates}, axis), sources_of(x.dim(axis), positions), axis);
-}
-
 /// The common distance of ascending positions, or 0.
 int64_t even_step(const Dims& positions) {
   const int64_t step = positions.size() < 2 ? 1 : positions[1] - positions[0];
   const auto is_uneven = [&](int64_t a, int64_t next) { return next - a != step; };
   return step > 0 && std::ranges::adjacent_find(positions, is_uneven) == positions.end() ? step : 0;
+}
+
+Wire weave_by_gather(Wire x, Wire updates, int64_t axis, const Dims& positions) {
+  // A short run is left to Slices: a table for each write of a loop over the axis would add up to its square.
+  only_if(even_step(positions) != 1 || x.dim(axis) < 64 * std::ssize(positions));
+  x.builder().afford_constant(Type::i64, x.dim(axis));
+  return gather(concat({x, updates}, axis), sources_of(x.dim(axis), positions), axis);
 }
 
 Wire take(Wire x, int64_t axis, const Dims& positions) {
