@@ -87,6 +87,13 @@ TEST_F(FileNotes, SurviveOnNodesThatAreFusedOrRewritten) {
   EXPECT_EQ(simplified.inputs[0].notes.axis_denotations, (std::vector<std::string>{"", "", "DATA_TIME"}));
 }
 
+TEST_F(FileNotes, SurviveOnAWeightThatIsRearranged) {
+  file_ = encoded(R"(g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1,2,3,4}> {
+      t = Transpose(w)  u = Abs(x)  y = MatMul(u, t) })");
+  add({{graph::initializer, 0}}, notes("weight", tensor_notes));
+  for (const std::string& written : results()) EXPECT_TRUE(written.contains("weight doc"));
+}
+
 TEST_F(FileNotes, SurviveInSubgraphsAndFunctions) {
   file_ = encoded(R"(<ir_version: 10, opset_import: ["" : 17, "my" : 1]>
     g (bool c, float[2] x) => (float[2] y) {

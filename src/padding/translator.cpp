@@ -234,6 +234,9 @@ void Translator::record(const Node& node, Paddeds results) {
       layouts.remember(size, result.layout(axis));
       outcomes.try_emplace(&node, result.layout(axis));
     }
+    // A selection becomes a mask, and may leave no node of its own to hold its notes.
+    if (Node* heir = result.data.value()->producer(); heir != nullptr && node.origin && heir->origin != node.origin)
+      heir->fused.push_back(node.origin);
     twins_.insert_or_assign(node.output(i), std::move(result));
   }
 }

@@ -64,6 +64,7 @@ Wires Builder::settle(Node& node) {
   Wires results;
   if (auto folded = stays ? std::nullopt : fold(node, latitude_.fold_bytes)) {
     for (Tensor& tensor : *folded) results.push_back(constant(std::move(tensor)));
+    pass_on_weight_notes(node, *results[0].value());
     graph().erase(node);
   } else {
     for (Value* output : node.outputs()) results.push_back(wire(output));

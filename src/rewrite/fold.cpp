@@ -56,4 +56,12 @@ std::optional<std::vector<Tensor>> fold(const Node& node, int64_t budget) {
   return evaluate(node);
 }
 
+void pass_on_weight_notes(const Node& node, Value& folded) {
+  if (!only_reshapes(node) && !node.is("Transpose") && !node.is("Cast")) return;
+  for (const auto& notes : node.input(0)->notes) {
+    if (!notes->stored.empty())
+      folded.notes.push_back(std::make_shared<const TensorNotes>(notes->name, Notes(), notes->stored));
+  }
+}
+
 }  // namespace onnxfit

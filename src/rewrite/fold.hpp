@@ -18,4 +18,7 @@ bool is_worth_folding(const Node& node, int64_t budget);
 /// The results of an inferred node, if inference has found them or a kernel can within the budget.
 std::optional<std::vector<Tensor>> fold(const Node& node, int64_t budget);
 
+/// A weight that `node` has only rearranged or converted is still that weight, so its folded form gets its notes.
+void pass_on_weight_notes(const Node& node, Value& folded);
+
 }  // namespace onnxfit

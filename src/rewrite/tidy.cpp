@@ -160,6 +160,7 @@ class Tidier {
   bool store_results(Node& node, ConstantPool& constants) const {
     const auto results = fold(node, budget_for(node));
     if (!results) return false;
+    pass_on_weight_notes(node, *node.output());
     for (Value* output : node.outputs()) {
       if (!output->uses().empty())
         output->replace_uses_with(constants.store((*results)[output->position()], output->name));
