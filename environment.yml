@@ -31,3 +31,6 @@ dependencies:
   - numpy
   - pytest
   - ruff
+  # The reference runtime. Its makers' wheel is newer than onnxruntime-cpp above, which supplies only the headers.
+  - pip:
+      - onnxruntime==1.32.*

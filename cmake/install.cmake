@@ -15,10 +15,11 @@ write_basic_package_version_file(onnxfitConfigVersion.cmake COMPATIBILITY AnyNew
 install(FILES ${PROJECT_BINARY_DIR}/onnxfitConfigVersion.cmake DESTINATION lib/cmake/onnxfit COMPONENT library)
 
 install(TARGETS onnxfit RUNTIME DESTINATION bin COMPONENT command)
-install(TARGETS onnxfit_onnx LIBRARY DESTINATION lib COMPONENT command)
+install(TARGETS onnxfit_onnx onnxfit_runtime DESTINATION lib COMPONENT command)
 install(DIRECTORY targets DESTINATION share/onnxfit COMPONENT command FILES_MATCHING PATTERN "*.toml")
 
-find_library(ONNXRUNTIME_LIBRARY NAMES libonnxruntime.so.1 REQUIRED)
+cmake_path(GET fmt_DIR PARENT_PATH package_folders)
+cmake_path(GET package_folders PARENT_PATH TOOLCHAIN_LIBRARIES)
 find_program(PATCHELF patchelf REQUIRED)
 configure_file(cmake/bundle.cmake.in bundle.cmake @ONLY)
 install(SCRIPT ${PROJECT_BINARY_DIR}/bundle.cmake COMPONENT command)

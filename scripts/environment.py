@@ -15,10 +15,10 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxfit" / "dev"
 
 
-def packages() -> list[str]:
-    """The file is a flat list, which spares a YAML library before there is anywhere to install one."""
-    listed = (ROOT / "environment.yml").read_text().partition("dependencies:")[2].splitlines()
-    return [line.strip()[2:] for line in listed if line.strip().startswith("- ")]
+def packages(from_pip: bool = False) -> list[str]:
+    """The file is two flat lists, which spares a YAML library before there is anywhere to install one."""
+    conda, _, pip = (ROOT / "environment.yml").read_text().partition("dependencies:")[2].partition("- pip:")
+    return [line.strip()[2:] for line in (pip if from_pip else conda).splitlines() if line.strip().startswith("- ")]
 
 
 def install_rattler(folder: Path) -> None:
@@ -44,6 +44,16 @@ def create(folder: Path) -> None:
         sys.exit("error: the toolchain could not be installed; check the network and the disk, and run this again")
 
 
+def install_wheels(folder: Path) -> None:
+    stamp, wheels = folder / "wheels.txt", packages(from_pip=True)
+    if stamp.exists() and stamp.read_text().split() == wheels:
+        return
+    pip = [str(folder / "bin/python"), "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    if subprocess.run([*pip, "--no-deps", "--root-user-action=ignore", *wheels], stdout=sys.stderr).returncode != 0:
+        sys.exit(f"error: pip could not install {' '.join(wheels)}; check the network and run this again")
+    stamp.write_text("\n".join(wheels))
+
+
 @lru_cache(maxsize=None)
 def prefix() -> Path:
     """ONNXFIT_ENV names an environment that was made from environment.yml in another way."""
@@ -56,6 +66,7 @@ def prefix() -> Path:
         if not (folder / "complete").exists():
             create(folder)
             (folder / "complete").touch()
+        install_wheels(folder)
     return folder
 
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "onnxfit/check.hpp"
@@ -28,6 +29,8 @@ struct TensorDescription {
   std::string name, type;
   /// None for an unknown rank. An open axis is -1.
   std::optional<std::vector<int64_t>> shape;
+  /// For an input of a fitted model: the lowest and highest value that it was fitted for.
+  std::optional<std::pair<double, double>> range;
 };
 
 struct StageDescription {
@@ -86,6 +89,15 @@ struct Wiring {
   std::vector<TensorDescription> inputs, outputs;
   /// A model that was not split is one stage. Each `model` is a path.
   std::vector<StageDescription> stages;
+  /// Each is to be cropped to the sizes in the output NAME_shape.
+  std::vector<std::string> padded_outputs;
+  struct FrozenInput {
+    TensorDescription tensor;
+    /// Row-major. None if the record does not have them.
+    std::optional<std::vector<double>> values;
+  };
+  /// Those that --set has made constants.
+  std::vector<FrozenInput> frozen_inputs;
 };
 
 /// Of a model, or of the folder of a split. Throws Error.

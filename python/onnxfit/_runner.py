@@ -35,14 +35,31 @@ def _aligned(sizes: Sequence[int], pattern: Sequence[int]) -> list[int] | None:
     return None
 
 
+def _converted(array: Any, port: Port) -> Any:
+    """In the port's type. A float may be rounded to a narrower float; no other value may change."""
+    import numpy as np
+
+    if port.type in ("undefined", "string"):
+        return array
+    if array.dtype.kind not in "biuf":
+        raise OnnxfitError(f"'{port.name}' holds no real numbers", f"it needs {port.type}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(NUMPY_TYPES.get(port.type, port.type), copy=False)
+        if array.dtype.kind == converted.dtype.kind == "f":
+            changed = np.isfinite(array) != np.isfinite(converted)
+        else:
+            changed = (converted.astype(array.dtype, copy=False) != array) | ((converted < 0) != (array < 0))
+    if changed.any():
+        raise OnnxfitError(f"'{port.name}' is {port.type}, which cannot hold {array[changed][0]}", "convert it first")
+    return converted
+
+
 def _conformed(arrays: Arrays, port: Port) -> Any:
     import numpy as np
 
     if port.name not in arrays:
         raise OnnxfitError(f"there is no array for '{port.name}'", f"these were given: {', '.join(arrays)}")
-    array = np.asarray(arrays[port.name])
-    if port.type not in ("undefined", "string"):
-        array = array.astype(NUMPY_TYPES.get(port.type, port.type), copy=False)
+    array = _converted(np.asarray(arrays[port.name]), port)
     if port.shape is None:
         return array
     if array.ndim == 1 and -1 not in port.shape and array.size == np.prod(port.shape):  # as devices return them
@@ -69,10 +86,34 @@ class Runner:
         self.outputs = [decode(Port, port) for port in wiring["outputs"]]
         #: A model that was not split is one stage. Each `model` is a path.
         self.stages = [decode(Stage, stage) for stage in wiring["stages"]]
+        self._padded = wiring["padded_outputs"]
+        self._ranges = {port["name"]: port["range"] for port in wiring["inputs"] if "range" in port}
+        self._frozen = {port["name"]: port for port in wiring["frozen_inputs"]}
 
     def prepare(self, inputs: Arrays, stage: int = 0) -> dict[str, Any]:
         """The arrays that a stage takes, in its types and shapes."""
-        return {port.name: _conformed(inputs, port) for port in self.stages[stage].inputs}
+        feed = {port.name: _conformed(inputs, port) for port in self.stages[stage].inputs}
+        self._admit(inputs)
+        return feed
+
+    def _admit(self, given: Arrays) -> None:
+        """Refuses an array that would go unused, or that the model was not fitted for."""
+        import numpy as np
+
+        ports = {port.name: port for port in self.inputs}
+        passed_on = {port.name for stage in self.stages for port in stage.outputs}
+        for name in given:
+            if name in self._frozen:
+                port, values = decode(Port, self._frozen[name]), self._frozen[name]["values"]
+                array = _conformed(given, port).ravel()
+                if values is None or not np.array_equal(array, np.array(values, float), equal_nan=True):
+                    raise OnnxfitError(f"'{name}' is built into the model, with another value", "leave it out")
+            elif name in ports:
+                array, (low, high) = _conformed(given, ports[name]), self._ranges.get(name, (None, None))
+                if (low is not None and not np.all(array >= low)) or (high is not None and not np.all(array <= high)):
+                    raise OnnxfitError(f"'{name}' was fitted for values from {low} to {high}", "keep within those")
+            elif name not in passed_on:
+                raise OnnxfitError(f"the model has no input '{name}'", f"its inputs are: {', '.join(ports)}")
 
     def restore(self, outputs: Arrays) -> dict[str, Any]:
         """Crops padded outputs, and gives each the original's type and rank. Flat arrays will do."""
@@ -83,7 +124,7 @@ class Runner:
         restored = {}
         for port in self.outputs:
             array, sizes = _conformed(outputs, saved[port.name]), f"{port.name}_shape"
-            if sizes in saved and sizes not in own:
+            if port.name in self._padded:
                 array = array[tuple(slice(int(size)) for size in np.ravel(_conformed(outputs, saved[sizes])))]
             restored[port.name] = _conformed({port.name: array}, port)
         if OVERFLOW_FLAG in saved.keys() - own and np.any(_conformed(outputs, saved[OVERFLOW_FLAG])):

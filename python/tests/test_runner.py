@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 from conftest import assert_same, run_in_onnxruntime
 
@@ -50,3 +51,29 @@ def test_a_split_hands_its_target_stages_to_the_caller(image):
 def test_a_missing_input_is_named(image):
     with pytest.raises(onnxfit.OnnxfitError, match="'image'"):
         onnxfit.Runner(DETECTOR).prepare({"picture": image["image"]})
+
+
+def saved(graph):
+    onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + graph), "model.onnx")
+    return "model.onnx"
+
+
+@pytest.mark.parametrize("values", [[1, 256], [0.5, 1], [-1, 0], ["1", "2"]])
+def test_a_value_that_the_input_cannot_hold_is_refused(values):
+    runner = onnxfit.Runner(saved("g (uint8[2] x) => (float[2] y) { y = Cast<to=1>(x) }"))
+    assert runner.prepare({"x": [0.0, 255.0]})["x"].tolist() == [0, 255]
+    for use in (runner.prepare, runner.run):
+        with pytest.raises(onnxfit.OnnxfitError):
+            use({"x": np.array(values)})
+
+
+def test_frozen_and_bounded_inputs_are_held_to_what_they_were_fitted_for():
+    model = saved("g (float[2] x, float gain) => (float[2] y) { y = Mul(x, gain) }")
+    assert onnxfit.fix(model, "opset-17", "fitted.onnx", constants={"gain": 0.1}, ranges={"x": (0, 9)})
+    runner = onnxfit.Runner("fitted.onnx")
+    assert list(runner.prepare({"x": [0, 9], "gain": 0.1})) == ["x"]
+    np.testing.assert_allclose(runner.run({"x": [0, 9], "gain": 0.1})["y"], [0, 0.9], 1e-6)
+    for inputs in ({"x": [0, 9], "gain": 3}, {"x": [0, 10]}, {"x": [0, 9], "bias": 1}):
+        for use in (runner.prepare, runner.run):
+            with pytest.raises(onnxfit.OnnxfitError):
+                use(inputs)

@@ -10,7 +10,7 @@ namespace {
 
 CheckResult check(const Subject& subject, const Target& target, const std::string& typed_target,
                   const FitOptions& options) {
-  const auto objections = objections_to(subject.original(), target);
+  const auto objections = objections_to(subject, target);
   if (objections.empty()) return diagnosis(subject, target, typed_target, objections, nullptr);
   const Fit attempt = fit(subject, target, options);
   return diagnosis(subject, target, typed_target, objections, &attempt);

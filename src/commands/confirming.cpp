@@ -71,7 +71,7 @@ void FixConfirmer::confirm(FixResult& result, const Subject& subject, Target& ta
   result.learned = fmt::format("extends = {}\n\n{}", toml_string(base), fmt::join(healing.learned, "\n"));
   result.verification.reset();
   if (request_.verify && can_be_saved(fit.model) && (fit.is_whole() || request_.partial)) {
-    result.verification = verify_against_file(subject, fit.model);
+    result.verification = verify_fit(subject, fit);
   }
 }
 

@@ -12,8 +12,7 @@ ExplainResult explain(const ExplainRequest& request) {
   const Target target = find_target(request.target);
   const Subject subject(request.model, request.options);
   const Fit attempt = fit(subject, target, {.first_fit = true});
-  const CheckResult checked =
-      diagnosis(subject, target, request.target, objections_to(subject.original(), target), &attempt);
+  const CheckResult checked = diagnosis(subject, target, request.target, objections_to(subject, target), &attempt);
 
   ExplainResult result{.model = checked.model,
                        .target = checked.target,

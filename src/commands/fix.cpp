@@ -45,20 +45,18 @@ FixResult fix(const FixRequest& request) {
     return result;
   }
   const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
-  const auto differs = [&] {
-    return result.verification && result.verification->status == Verification::Status::different;
-  };
+  const auto is_rejected = [&] { return result.verification && !result.verification->passes(); };
   if (is_worth_writing() && request.verify)
     result.verification = verify_and_mend(subject, target, fitted, result.notes);
-  if (confirmer && fitted.is_whole() && !differs()) confirmer->confirm(result, subject, target, fitted);
+  if (confirmer && fitted.is_whole() && !is_rejected()) confirmer->confirm(result, subject, target, fitted);
   if (request.partial && !is_worth_writing()) {
     result.notes.push_back(
         fmt::format("--partial has nothing to write: opset {} cannot express what is left", fitted.model.opset));
   }
-  result.original = diagnosis(subject, target, request.target, objections_to(subject.original(), target), &fitted);
-  result.fits = fitted.is_whole() && !differs() && (!result.confirmation || result.confirmation->accepted());
+  result.original = diagnosis(subject, target, request.target, objections_to(subject, target), &fitted);
+  result.fits = fitted.is_whole() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
   if (fitted.is_whole()) result.original.next_command.clear();
-  if (!result.fits && (!request.partial || !is_worth_writing() || differs())) return result;
+  if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;
 
   summarise(result, subject, fitted);
   if (result.fits && result.extra_work > dear_extra_work && !fitted.padding.sources.empty()) {

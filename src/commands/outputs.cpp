@@ -7,7 +7,7 @@
 
 #include "commands/compiled_file.hpp"
 #include "onnx_io/onnx_io.hpp"
-#include "partition/chain.hpp"
+#include "reference/chain.hpp"
 #include "support/error.hpp"
 #include "support/replacement.hpp"
 

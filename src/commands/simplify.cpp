@@ -11,6 +11,7 @@
 #include "ops/schema.hpp"
 #include "pipeline/arguments.hpp"
 #include "pipeline/fit.hpp"
+#include "pipeline/verified_fit.hpp"
 #include "simplify/simplify.hpp"
 #include "simplify/step_names.hpp"
 #include "support/progress.hpp"
@@ -76,25 +77,14 @@ VerifyOptions verify_options_for(const SimplifyRequest& request, const Subject& 
     }
     options.shapes[name] = shape.dims();
   }
-  if (!request.test_arrays.empty()) options.samples.emplace_back();
+  NamedTensors arrays;
   for (const std::string& text : request.test_arrays) {
-    if (!options.samples.back().insert(read_test_array(text, subject.original())).second)
+    if (!arrays.insert(read_test_array(text, subject.original())).second)
       throw Error(fmt::format("--input-data-path {} is the second array for that input", text), "give one of them");
   }
+  if (!arrays.empty()) add_sample(arrays, "--input-data-path", subject.original(), options);
+  options.removed_outputs = request.unused_outputs;
   return options;
-}
-
-Verification compare(const SimplifyRequest& request, Path original, const VerifyOptions& options,
-                     const Model& simplified) {
-  const Progress progress("verifying");
-  const TemporaryFolder folder;
-  if (!request.unused_outputs.empty()) {
-    Model trimmed_model = load_model(original);
-    remove_outputs(trimmed_model, request.unused_outputs);
-    save_model(trimmed_model, original = folder / "original.onnx");
-  }
-  save_model(simplified, folder / "simplified.onnx");
-  return verify_files(original, folder / "simplified.onnx", options);
 }
 
 /// Returns what stands in the way, if anything.
@@ -153,9 +143,8 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   const Simplification simplification = simplification_for(request, result.notes);
   Subject subject(request.model, request.options);
   const VerifyOptions verify_options = verify_options_for(request, subject);
-  const Path reference = subject.reference_file();
   result.resizing = subject.resizing();
-  Model model = std::move(subject).take();
+  Model model = subject.take_original();
   result.bytes_before = total_size({request.model}) + total_size(model.traits.external_files);
   if (!request.unused_outputs.empty()) remove_outputs(model, request.unused_outputs);
 
@@ -171,7 +160,9 @@ SimplifyResult simplify(const SimplifyRequest& request) {
   // Samples and sizes to test at have no other use.
   const bool verifies = request.verify || !verify_options.samples.empty() || !request.test_shapes.empty();
   if (verifies && result.failure.empty()) {
-    result.verification = compare(request, reference, verify_options, model);
+    const TemporaryFolder folder;
+    save_model(model, folder / "simplified.onnx");
+    result.verification = verify_against_file(subject, folder / "simplified.onnx", verify_options);
     if (result.verification->status == Verification::Status::different)
       result.failure = "the result computes something else";
   }

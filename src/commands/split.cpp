@@ -5,28 +5,16 @@
 #include "commands/diagnosis.hpp"
 #include "commands/outputs.hpp"
 #include "ir/annotations.hpp"
-#include "partition/chain.hpp"
+#include "partition/description.hpp"
+#include "partition/manifest.hpp"
 #include "partition/partition.hpp"
+#include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
+#include "pipeline/sample_faults.hpp"
 #include "pipeline/verified_fit.hpp"
-#include "verify/npz.hpp"
 
 namespace onnxfit {
 namespace {
-
-TensorDescription described(const std::string& name, const Fact& fact) {
-  TensorDescription tensor{name, std::string(name_of(fact.type))};
-  if (!fact.shape) return tensor;
-  tensor.shape.emplace();
-  for (const Expr& size : *fact.shape) tensor.shape->push_back(size.is_number() ? size.number() : -1);
-  return tensor;
-}
-
-std::vector<TensorDescription> described(const std::vector<Port>& ports) {
-  std::vector<TensorDescription> tensors;
-  for (const Port& port : ports) tensors.push_back(described(port.name, port.declared));
-  return tensors;
-}
 
 std::vector<StageDescription> described(const Partition& partition) {
   double total_work = 0;
@@ -54,8 +42,7 @@ SplitResult split(const SplitRequest& request) {
   const Subject subject(request.model, request.options);
   const Fit whole = fit(subject, target);
 
-  SplitResult result{.original =
-                         diagnosis(subject, target, request.target, objections_to(subject.original(), target), &whole)};
+  SplitResult result{.original = diagnosis(subject, target, request.target, objections_to(subject, target), &whole)};
   if (std::ranges::contains(result.original.causes, "open-shape", &Cause::code)) {
     result.original.next_command = command_line_with_shapes("split", subject, request.target);
     return result;
@@ -78,34 +65,17 @@ SplitResult split(const SplitRequest& request) {
 
   for (size_t i = 0; i < parts->stages.size(); ++i)
     save_fitted(parts->stages[i].model, output.draft() / result.stages[i].model);
-  write_file(output.draft() / manifest_name, manifest_of(result, interface_of(subject.tidied())));
-  if (request.verify) {
-    result.verification = parts->stages.size() == 1 ? verify_against_file(subject, parts->stages[0].model)
-                                                    : verify_chain(subject, output.draft());
-    if (result.verification->status == Verification::Status::different) return result;
+  write_file(output.draft() / manifest_name, manifest_of(result, interface_of(subject, parts->assumptions)));
+  if (request.verify) result.verification = verify_against_file(subject, output.draft(), subject.verify_options());
+  if (result.verification && !result.verification->passes()) return result;
+  if (const auto failure = failure_in_half(subject, target, Chain::read(output.draft()))) {
+    result.verification = failure;
+    result.notes.push_back(fmt::format("--host or --cut can keep '{}' on the host", failure->first_tensor));
+    return result;
   }
   result.notes.append_range(output.commit());
   result.succeeded = true;
   result.output = request.output.string();
-  return result;
-}
-
-Wiring wiring_of(const Path& model) {
-  const SavedChain chain = read_chain(model);
-  Wiring wiring{described(chain.original.inputs), described(chain.original.outputs)};
-  for (const SavedChain::Link& link : chain.links) {
-    wiring.stages.push_back({link.path.string(), link.on_target, described(link.inputs), described(link.outputs)});
-  }
-  return wiring;
-}
-
-RunResult run(const RunRequest& request) {
-  const Reservation output(request.output, "the results");
-  const NamedTensors inputs = load_npz(request.inputs);
-  const Chain::Results results = Chain(request.model).run(inputs);
-  save_npz(results.outputs, request.output);
-  RunResult result{.output = request.output.string(), .overflowed = results.overflowed};
-  for (const auto& [name, tensor] : results.outputs) result.outputs.push_back(described(name, Fact::of(tensor)));
   return result;
 }
 

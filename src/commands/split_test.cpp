@@ -3,7 +3,6 @@
 #include "onnx_io/onnx_io.hpp"
 #include "onnxfit/error.hpp"
 #include "testing/testing.hpp"
-#include "verify/compare.hpp"
 #include "verify/npz.hpp"
 
 namespace onnxfit::test {
@@ -39,7 +38,7 @@ class Split : public ::testing::Test {
         {"x", Tensor::from_doubles(Type::f32, {64, 64}, Dice(1).reals(int64_t{64} * 64, -0.3, 0.3))}};
     save_npz(inputs, folder_ / "x.npz");
     run({folder_ / "stages", folder_ / "x.npz", folder_ / "y.npz"});
-    EXPECT_EQ(compare(Session::open(folder_ / "model.onnx").run(inputs), load_npz(folder_ / "y.npz")).difference, "");
+    EXPECT_EQ(load_npz(folder_ / "y.npz"), Session::open(folder_ / "model.onnx").run(inputs));
   }
 
   TemporaryFolder folder_;
@@ -87,7 +86,7 @@ TEST_F(Split, AnUnknownOperatorPassesThroughToTheHost) {
     g (float[64,64] x) => (float[64] y) { a = MatMul(x, x) y = vendor.Mystery <level = 3> (a) })",
                                                "'*'"));
   ASSERT_EQ(outline_of(result), "T1H1");
-  EXPECT_EQ(result.verification->status, Verification::Status::unverified);
+  EXPECT_EQ(result.verification->status, Verification::Status::equal);
   EXPECT_EQ(load_model(folder_ / "stages/1_host.onnx").graph->nodes().front().attr<int64_t>("level"), 3);
 }
 
@@ -100,8 +99,10 @@ TEST_F(Split, AManifestOfALaterFormatOrWithAStrayPathIsAnError) {
   split(request_for(network, "'*'"));
   const Path manifest = folder_ / "stages/manifest.json";
   const std::string good = read_file(manifest);
-  for (const auto& [old, wrong] :
-       {std::pair{"\"format\": 1", "\"format\": 2"}, {"0_target.onnx", "../model.onnx"}, {"{", ""}}) {
+  for (const auto& [old, wrong] : {std::pair{"\"format\": 1", "\"format\": 2"},
+                                   {"0_target.onnx", "../model.onnx"},
+                                   {"{", ""},
+                                   {"\"runs_on\": \"target\"", "\"runs_on\": \"Target\""}}) {
     write_file(manifest, std::string(good).replace(good.find(old), std::string_view(old).size(), wrong));
     EXPECT_THROW(wiring_of(folder_ / "stages"), Error) << wrong;
   }

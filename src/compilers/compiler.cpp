@@ -4,21 +4,17 @@
 
 #include "compilers/drivers.hpp"
 #include "onnx_io/onnx_io.hpp"
-#include "reference/stand_in.hpp"
+#include "reference/interface.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
-#include "verify/compare.hpp"
 #include "verify/emulate.hpp"
-#include "verify/interface.hpp"
+#include "verify/tally.hpp"
 #include "verify/write_order.hpp"
 
 namespace onnxfit {
 namespace {
 
 using Verdict = Confirmation::Verdict;
-
-/// Another runtime has other kernels throughout, where a rewrite changes a few nodes.
-constexpr double runtime_slack = 10;
 
 /// Inputs for a model, with ONNX Runtime's results where it has any.
 struct Trials {
@@ -30,7 +26,9 @@ struct Trials {
 Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOptions& options) {
   Trials trials;
   for (const NamedTensors& sample : options.samples) {
-    if (const auto adapted = adapt_inputs(sample, model.inputs)) trials.inputs.push_back(*adapted);
+    const auto feed = feed_for(completed(sample, model), model.inputs);
+    if (!feed) throw Error("the model for the compiler " + feed.error(), "give samples that it takes");
+    trials.inputs.push_back(*feed);
   }
   const auto may_shape_the_engine = [](const Port& port) {
     return !port.declared.is_static() || !is_float(port.declared.type);
@@ -38,7 +36,7 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   if (!compiler.runs_models() && !(compiler.reads_inputs() && std::ranges::any_of(model.inputs, may_shape_the_engine)))
     return {};
   try {
-    const Session session = session_of_file(model);
+    const Session session = Session::open(model.path);
     if (trials.inputs.empty()) {
       trials.inputs =
           accepted_inputs(model, session, options.shapes, compiler.runs_models() ? options.generated_sets : 1);
@@ -58,21 +56,20 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   return trials;
 }
 
-/// Rounding may tip a threshold on one input. A fault in the compiler shows on most.
-void compare_results(const Trials& trials, const std::vector<NamedTensors>& outputs, Confirmation& confirmation) {
+void compare_results(const Model& model, const Trials& trials, const std::vector<NamedTensors>& outputs,
+                     Confirmation& confirmation) {
   if (outputs.size() != trials.expected.size()) return;
-  std::vector<NamedComparison> mismatches;
-  const size_t compared = outputs.size() - trials.undefined.size();
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  Oracle oracle(model, runtime_slack);
+  Tally tally;
+  for (size_t i = 0; i < outputs.size() && !tally.has_failed(); ++i) {
     if (trials.undefined.contains(i)) continue;
-    const NamedComparison result = compare(trials.expected[i], outputs[i], runtime_slack);
-    if (!result.agrees()) mismatches.push_back(result);
+    tally.add(oracle.judge(trials.inputs[i], trials.expected[i], outputs[i]), true, fmt::format("input {}", i + 1));
   }
-  confirmation.input_sets = static_cast<int>(compared - mismatches.size());
-  if (2 * mismatches.size() <= compared) return;
-  confirmation.input_sets = static_cast<int>(compared);
+  const Verification verdict = tally.verdict();
+  confirmation.input_sets = verdict.input_sets;
+  if (verdict.status != Verification::Status::different) return;
   confirmation.verdict = Verdict::miscomputed;
-  confirmation.message = fmt::format("output '{}' {}", mismatches[0].name, mismatches[0].difference);
+  confirmation.message = verdict.reason;
 }
 
 }  // namespace
@@ -122,7 +119,7 @@ Confirmation confirm(Compiler& compiler, const Path& path, const ConfirmOptions&
   auto [confirmation, outputs] = compiler.compile(job);
   confirmation.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
   confirmation.compiler = compiler.name();
-  if (confirmation.accepted()) compare_results(trials, outputs, confirmation);
+  if (confirmation.accepted()) compare_results(model, trials, outputs, confirmation);
   if (confirmation.input_sets == 0) confirmation.stand_in.clear();
   if (confirmation.accepted() && !job.compiled.empty() && is_regular_file(job.compiled)) {
     AtomicFile kept(options.compiled);

@@ -136,8 +136,7 @@ std::optional<ProbeModel> generate(const Pattern& pattern, const Variant& varian
     infer(*model.graph);
     if (!choose_opset(model, target)) return std::nullopt;
     std::string bytes = encode_model(model);
-    const Session session = Session::of_encoded(bytes);
-    if (!session.objection().empty() || accepted_inputs(model, session).empty()) return std::nullopt;
+    if (accepted_inputs(model, Session::of_encoded(bytes)).empty()) return std::nullopt;
     return ProbeModel{label_of(pattern, variant), pattern.op, std::move(bytes)};
   } catch (const ShapeError&) {
     return std::nullopt;

@@ -139,9 +139,7 @@ const Rule& mask_guard() {
 }
 
 bool may_round_anew(const Model& model, const Latitude& latitude) {
-  return latitude.allow_approximate || std::ranges::none_of(model.graph->all_nodes(), [](const Node* node) {
-           return (node->is("QuantizeLinear") || node->is("DynamicQuantizeLinear")) && !node->input(0)->is_constant();
-         });
+  return latitude.allow_approximate || !quantizes_activations(*model.graph);
 }
 
 HalfGuards guard_against_overflow(Model& model, const Latitude& latitude) {

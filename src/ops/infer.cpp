@@ -141,6 +141,18 @@ bool can_run(Graph& subgraph) {
   });
 }
 
+std::string infer_what_can_be(Graph& graph) {
+  std::string objection;
+  for (Node& node : graph.nodes()) {
+    try {
+      infer(node);
+    } catch (const Error& error) {
+      if (objection.empty()) objection = error.what();
+    }
+  }
+  return objection;
+}
+
 void forget(Node& node) {
   for (const Subgraph& subgraph : node.subgraphs()) forget(*subgraph.graph);
   // All that is known of an unknown operator is what the file declared.

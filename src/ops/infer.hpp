@@ -20,6 +20,9 @@ inline constexpr int64_t small_constant_elements = 4096;
 /// Throws ShapeError, but not for a node in a branch that may never run.
 void infer(Node& node);
 void infer(Graph& graph);
+/// Goes on past the nodes that cannot run, for a model on which a runtime has the last word. Returns the first
+/// objection, or nothing.
+std::string infer_what_can_be(Graph& graph);
 
 /// False if a node of this inferred subgraph cannot run on the shapes that reach it, so that no run of it ends.
 bool can_run(Graph& subgraph);

@@ -30,6 +30,8 @@ double elements(const Value* value, size_t first_axis = 0) {
 
 double last_size(const Value* value) { return value->fact.rank() > 0 ? estimate(value->fact.shape->back()) : 1; }
 
+}  // namespace
+
 double multiply_adds(const Node& node) {
   if (node.outputs().empty() || node.inputs().size() < 2) return 0;
   const std::string_view op = node.op;
@@ -46,8 +48,6 @@ double multiply_adds(const Node& node) {
   }
   return 0;
 }
-
-}  // namespace
 
 bool is_elementwise(const Node& node) {
   static const Names names = {
@@ -68,6 +68,48 @@ bool is_reduction(const Node& node) { return node.domain.empty() && node.op.star
 bool only_reshapes(const Node& node) {
   static const Names names = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
   return is_among(node, names) && node.input(0)->fact.container == Container::tensor;
+}
+
+bool only_moves(const Node& node) {
+  static const Names names = {
+      // clang-format off
+      "CenterCropPad", "Compress", "Concat", "DepthToSpace", "Expand", "Gather", "GatherElements", "GatherND", "Pad",
+      "ReverseSequence", "Slice", "SpaceToDepth", "Split", "TensorScatter", "Tile", "Transpose", "Trilu", "Where",
+      // clang-format on
+  };
+  const bool overwrites = node.op.starts_with("Scatter") && node.attr<std::string>("reduction", "none") == "none";
+  return overwrites || only_reshapes(node) || is_among(node, names);
+}
+
+Numerics numerics_of(const Node& node) {
+  // clang-format off
+  static const Names exact = {
+      "Abs", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual", "Neg", "OneHot", "Shape",
+      "Size", "ConstantOfShape", "EyeLike"};
+  static const Names orders = {
+      "ArgMax", "ArgMin", "Ceil", "Clip", "Floor", "Hardmax", "FlatHardmax", "Max", "Min",
+      "NonZero", "ReduceMax", "ReduceMin", "Relu", "Round", "Sign", "ThresholdedRelu", "TopK", "Unique"};
+  static const Names arithmetic = {"Add", "Div", "Mul", "Reciprocal", "Sqrt", "Sub"};
+  static const Names approximates = {
+      "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Celu", "Cos", "Elu", "Erf", "Exp", "Attention", "FlatLogSoftmax", "FlatSoftmax",
+      "Gelu", "GRU", "HardSigmoid", "HardSwish", "Log", "LogSoftmax", "LSTM", "Mish", "ReduceLogSum", "ReduceLogSumExp",
+      "RNN", "Selu", "Sigmoid", "Sin", "Sinh", "Softmax", "Softplus", "Swish", "Tan", "Tanh", "BiasGelu", "FastGelu",
+      "QuickGelu", "SoftmaxCrossEntropyLoss"};
+  // clang-format on
+  if (node.is("Cast")) return is_float(node.output()->fact.type) ? Numerics::exact : Numerics::orders;
+  const bool passes_on = !node.subgraphs().empty() || node.op.contains("Sequence") || node.op.starts_with("Optional");
+  if (passes_on || only_moves(node) || exact.contains(node.op)) return Numerics::exact;
+  if (orders.contains(node.op)) return Numerics::orders;
+  if (arithmetic.contains(node.op)) return Numerics::arithmetic;
+  if (node.is("DFT") || node.is("STFT")) return Numerics::transforms;
+  // MaxPool falls to `rounds`, as ONNX Runtime gives the lowest float for a window of -inf.
+  return approximates.contains(node.op) ? Numerics::approximates : Numerics::rounds;
+}
+
+bool quantizes_activations(const Graph& graph) {
+  return std::ranges::any_of(graph.all_nodes(), [](const Node* node) {
+    return (node->is("QuantizeLinear") || node->is("DynamicQuantizeLinear")) && !node->input(0)->is_constant();
+  });
 }
 
 bool is_unpredictable(const Node& node) {

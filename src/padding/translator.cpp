@@ -33,7 +33,7 @@ Wires wires_of(const Paddeds& operands) {
 bool is_static_enough(Wire x) { return !x || !x.fact().shape || !x.shape().depends_on(Source::data); }
 
 /// Each result holds elements of the first operand, with their values unchanged.
-bool only_moves(const Node& node) {
+bool keeps_values(const Node& node) {
   if (node.is("Cast")) return node.output()->fact.type == Type::i32 || node.output()->fact.type == Type::i64;
   return node.is("Transpose") || node.is("Identity") || node.is("Slice") || node.is("Split") || node.is("Gather");
 }
@@ -89,7 +89,7 @@ std::optional<Paddeds> Translator::unpadded(const Node& node, Paddeds operands) 
   if (is_speculating()) require_cannot_fail(node, unguarded, wires);
   Paddeds results;
   for (const Wire& wire : wires) results.emplace_back(wire);
-  if (!operands.empty() && operands[0].indices && (only_moves(node) || only_reshapes(node))) {
+  if (!operands.empty() && operands[0].indices && (keeps_values(node) || only_reshapes(node))) {
     Wires on_rows = wires_of(operands);
     on_rows[0] = operands[0].indices->rows;
     const Wires rows = b.repeat(node, on_rows);
@@ -100,7 +100,7 @@ std::optional<Paddeds> Translator::unpadded(const Node& node, Paddeds operands) 
 
 /// Keeps columns apart through an operator that moves them whole, or that picks some of them.
 std::optional<Paddeds> Translator::by_columns(const Node& node, const Paddeds& operands) {
-  if (operands.empty() || operands[0].columns.empty() || !only_moves(node)) return std::nullopt;
+  if (operands.empty() || operands[0].columns.empty() || !keeps_values(node)) return std::nullopt;
   const Padded& whole = operands[0];
   const AxisRoles roles = axis_roles(node);
   if (roles.inputs[0].size() != 2) return std::nullopt;
@@ -164,7 +164,7 @@ Paddeds Translator::by_roles(const Node& node, Paddeds operands) {
   Wires wires = wires_of(operands);
   const Wires data = b.repeat(node, wires);
   Wires rows(data.size());
-  if (!operands.empty() && operands[0].indices && only_moves(node)) {
+  if (!operands.empty() && operands[0].indices && keeps_values(node)) {
     wires[0] = operands[0].indices->rows;
     rows = wires[0] == operands[0].data ? data : b.repeat(node, wires);
   }

@@ -6,8 +6,11 @@ using Json = nlohmann::ordered_json;
 
 Json listed(const std::vector<TensorDescription>& tensors) {
   Json list = Json::array();
-  for (const auto& [name, type, shape] : tensors)
+  for (const auto& [name, type, shape, range] : tensors) {
     list.push_back({{"name", name}, {"type", type}, {"shape", shape ? Json(*shape) : Json()}});
+    // JSON has no infinity, so an open end is null.
+    if (range) list.back()["range"] = *range;
+  }
   return list;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ops/traits.hpp"
 #include "padding/regions.hpp"
 #include "pipeline/sketch.hpp"
 #include "support/text.hpp"
@@ -181,13 +182,8 @@ class CauseFinder {
 
   /// Whether anything that these nodes have become can round.
   bool computes_with_floats(const Group& group) const {
-    static const std::set<std::string_view> moves = {"Concat", "Expand",    "Gather",    "GatherElements", "GatherND",
-                                                     "Pad",    "Reshape",   "Slice",     "Split",          "Squeeze",
-                                                     "Tile",   "Transpose", "Unsqueeze", "Where"};
     const auto can_round = [](const Node* node) {
-      const bool only_writes =
-          node->op.starts_with("Scatter") && node->attr<std::string>("reduction", "none") == "none";
-      return is_float(node->output()->fact.type) && !node->is_adapter && !only_writes && !moves.contains(node->op);
+      return is_float(node->output()->fact.type) && !node->is_adapter && !only_moves(*node);
     };
     return std::ranges::any_of(group, [&](const Blocker* blocker) {
       const auto found = descendants_.find(origin_of(*blocker));

@@ -8,6 +8,7 @@
 #include "onnx_io/onnx_io.hpp"
 #include "padding/control_flow.hpp"
 #include "pipeline/objections.hpp"
+#include "pipeline/sample_faults.hpp"
 
 namespace onnxfit {
 namespace {
@@ -186,16 +187,22 @@ Fit fit(const Model& tidied, const Target& target, const ModelOptions& allowed, 
 }
 
 Fit fit(const Subject& subject, const Target& target, const FitOptions& options) {
-  Fit tidy_fit = fit(subject.tidied(), target, subject.options(), options);
+  Fit best = fit(subject.tidied(), target, subject.options(), options);
   const auto size_of = [](const Model& model) { return model.graph->all_nodes().size(); };
-  const bool has_gained = tidy_fit.is_whole() && size_of(tidy_fit.model) < size_of(subject.original());
-  if (has_gained || !objections_to(subject.original(), target).empty()) return tidy_fit;
-  // The target takes the file as it is. Clean-up has bared something that it does not take, or has only undone what an
-  // earlier fit did and this one had to do again.
-  Fit untidy_fit = fit(subject.original(), target, subject.options(), {.first_fit = true, .pad = false});
-  const bool is_untouched =
-      std::ranges::all_of(untidy_fit.model.graph->all_nodes(), [](const Node* node) { return node->made_by.empty(); });
-  return untidy_fit.is_whole() && (is_untouched || !tidy_fit.is_whole()) ? std::move(untidy_fit) : std::move(tidy_fit);
+  const bool has_gained = best.is_whole() && size_of(best.model) < size_of(subject.original());
+  if (!has_gained && objections_to(subject.original(), target).empty()) {
+    // The target takes the file as it is. Clean-up has bared something that it does not take, or has only undone what
+    // an earlier fit did and this one had to do again.
+    Fit untidy = fit(subject.original(), target, subject.options(), {.first_fit = true, .pad = false});
+    const bool is_untouched =
+        std::ranges::all_of(untidy.model.graph->all_nodes(), [](const Node* node) { return node->made_by.empty(); });
+    if (untidy.is_whole() && (is_untouched || !best.is_whole())) best = std::move(untidy);
+  }
+  if (!best.is_whole()) return best;
+  if (auto overflow = overflow_on_samples(subject, target, best.model, best.padding.padded_outputs)) {
+    best.legalization.blockers.push_back(std::move(*overflow));
+  }
+  return best;
 }
 
 }  // namespace onnxfit

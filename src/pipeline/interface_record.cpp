@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "support/error.hpp"
+#include "reference/record.hpp"
 
 namespace onnxfit {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr int record_format = 1;
 
 std::vector<Port> ports_of(const std::vector<Port>& declared, std::span<Value* const> values) {
   std::vector<Port> ports;
@@ -37,35 +36,32 @@ bool is_changed(const Fact& before, const Fact& after) {
   return ranks_differ || (before.type != after.type && before.type != Type::unknown);
 }
 
-Json encode(const std::vector<Port>& ports) {
-  Json list = Json::array();
-  for (const auto& port : ports) {
-    Json shape = port.declared.shape ? Json::array() : Json();
-    for (const Expr& size : port.declared.shape.value_or(Shape()))
-      shape.push_back(size.is_number() ? Json(size.number()) : Json());
-    list.push_back({{"name", port.name}, {"type", name_of(port.declared.type)}, {"shape", shape}});
-  }
-  return list;
-}
-
-std::vector<Port> decode(const Json& list) {
-  std::vector<Port> ports;
-  for (const Json& entry : list) {
-    Port& port = ports.emplace_back(entry.at("name").get<std::string>());
-    port.declared.type = type_named(entry.at("type").get<std::string>()).value_or(Type::unknown);
-    if (entry.at("shape").is_null()) continue;
-    port.declared.shape.emplace();
-    for (const Json& size : entry.at("shape")) {
-      port.declared.shape->push_back(size.is_null() ? Expr::fresh(Source::analysis) : Expr(size.get<int64_t>()));
+/// Adds what the user has frozen and promised, and what the fit assumes.
+Interface with_premises(Interface interface, const Subject& subject, const std::set<Assumption>& assumptions) {
+  const VerifyOptions& given = subject.verify_options();
+  interface.frozen.insert_range(given.pinned);
+  std::erase_if(interface.inputs, [&](const Port& port) { return given.pinned.contains(port.name); });
+  for (Port& port : interface.inputs) {
+    Fact& fact = port.declared;
+    if (const auto promised = given.ranges.find(port.name); promised != given.ranges.end()) {
+      const Range range = promised->second;
+      if (!Range::of(fact.type).within({range.low, range.high}))
+        fact.bounds = fact.bounds.meet({range.low, range.high});
     }
+    if (assumptions.contains(Assumption::finite_values) && is_float(fact.type))
+      fact.bounds = fact.bounds.meet(finite_floats);
   }
-  return ports;
+  return interface;
 }
 
 }  // namespace
 
 Interface interface_of(const Model& model) {
   return {ports_of(model.inputs, model.graph->inputs()), ports_of(model.outputs, model.graph->outputs())};
+}
+
+Interface interface_of(const Subject& subject, const std::set<Assumption>& assumptions) {
+  return with_premises(interface_of(subject.tidied()), subject, assumptions);
 }
 
 std::vector<InterfaceChange> record_interface(const Subject& subject, Fit& fit) {
@@ -85,13 +81,13 @@ std::vector<InterfaceChange> record_interface(const Subject& subject, Fit& fit) 
   };
   compare(before.inputs, after.inputs, true);
   compare(before.outputs, after.outputs, false);
-  if (changes.empty()) return changes;
 
   // A model that is fitted a second time keeps the record of its first interface.
-  const bool has_record = std::ranges::contains(fit.model.metadata, interface_key, &Metadata::value_type::first);
-  Interface first = has_record ? original_interface(fit.model) : before;
-  std::erase_if(first.inputs, [&](const Port& port) { return subject.verify_options().pinned.contains(port.name); });
-  Json record = Json::parse(encode_interface(first));
+  const bool has_record = std::ranges::contains(subject.original().metadata, record_key, &Metadata::value_type::first);
+  const Interface first = has_record ? recorded_interface(subject.original()) : before;
+  const std::string encoded = encode_record(with_premises(first, subject, fit.legalization.assumptions));
+  if (changes.empty() && encoded == encode_record(first)) return changes;
+  Json record = Json::parse(encoded);
   for (const InterfaceChange& change : changes) {
     record["changes"].push_back({{"name", change.name},
                                  {"port", change.is_input ? "input" : "output"},
@@ -99,34 +95,8 @@ std::vector<InterfaceChange> record_interface(const Subject& subject, Fit& fit) 
                                  {"after", change.after},
                                  {"padded", change.is_padded}});
   }
-  fit.model.set_metadata(std::string(interface_key), record.dump(-1, ' ', false, Json::error_handler_t::replace));
+  fit.model.set_metadata(std::string(record_key), record.dump(-1, ' ', false, Json::error_handler_t::replace));
   return changes;
-}
-
-std::string encode_interface(const Interface& interface) {
-  const Json record = {
-      {"format", record_format}, {"inputs", encode(interface.inputs)}, {"outputs", encode(interface.outputs)}};
-  return record.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-Interface decode_interface(const std::string& json, const Path& file) {
-  try {
-    const Json record = Json::parse(json);
-    if (record.at("format") != record_format) {
-      throw Error(fmt::format("{} describes its interface in format {}", file.string(), record.at("format").dump()),
-                  "upgrade onnxfit");
-    }
-    return {decode(record.at("inputs")), decode(record.at("outputs"))};
-  } catch (const Json::exception& error) {
-    throw Error(fmt::format("{} has a broken record of its interface: {}", file.string(), error.what()),
-                "make it again from the original model");
-  }
-}
-
-Interface original_interface(const Model& model) {
-  const auto record = std::ranges::find(model.metadata, interface_key, &Metadata::value_type::first);
-  return record != model.metadata.end() ? decode_interface(record->second, model.path)
-                                        : Interface{model.inputs, model.outputs};
 }
 
 }  // namespace onnxfit

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/shape_flow.hpp"
+#include "pipeline/sample_faults.hpp"
 
 namespace onnxfit {
 
@@ -24,6 +25,14 @@ std::vector<Blocker> objections_to(const Model& original, const Target& target) 
     add(target.violations(*node, setting), node);
   }
   for (const Value* output : original.graph->outputs()) add(target.output_violations(*output), nullptr);
+  return objections;
+}
+
+std::vector<Blocker> objections_to(const Subject& subject, const Target& target) {
+  std::vector<Blocker> objections = objections_to(subject.original(), target);
+  objections.append_range(miscomputed_on_samples(subject, target));
+  if (auto overflow = overflow_on_samples(subject, target, subject.original()))
+    objections.push_back(std::move(*overflow));
   return objections;
 }
 

@@ -4,6 +4,7 @@
 #include "pipeline/interface_record.hpp"
 #include "pipeline/objections.hpp"
 #include "pipeline/verified_fit.hpp"
+#include "reference/record.hpp"
 #include "testing/testing.hpp"
 
 namespace onnxfit::test {
@@ -102,7 +103,7 @@ TEST_F(Pipeline, NarrowsAnInputUnderAStatedAssumptionAndRecordsIt) {
   const auto changes = record_interface(subject, fitted);
   ASSERT_EQ(changes.size(), 1);
   EXPECT_EQ(changes[0].before + " " + changes[0].after, "int64[4] int32[4]");
-  EXPECT_EQ(original_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.text(), "int64[4]");
+  EXPECT_EQ(recorded_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.text(), "int64[4]");
 }
 
 TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule) {
@@ -112,7 +113,7 @@ TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule
   Node& last = fitted.model.graph->nodes().back();
   last.op = "Sub";
   std::vector<std::string> notes;
-  EXPECT_EQ(verify_against_file(subject, fitted.model).status, Verification::Status::different);
+  EXPECT_EQ(verify_fit(subject, fitted).status, Verification::Status::different);
   const std::string guilty(fitted.legalization.rewrites.begin()->second.rules.front()->name);
   EXPECT_EQ(verify_and_mend(subject, target, fitted, notes).status, Verification::Status::equal);
   ASSERT_EQ(notes.size(), 1);

@@ -6,7 +6,7 @@
 #include "ops/infer.hpp"
 #include "padding/control_flow.hpp"
 #include "pipeline/arguments.hpp"
-#include "pipeline/interface_record.hpp"
+#include "reference/record.hpp"
 #include "resize/resize.hpp"
 #include "rewrite/sizes.hpp"
 #include "support/progress.hpp"
@@ -69,7 +69,7 @@ void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verif
 std::map<std::string, Range> recall_whole_inputs(Model& model) {
   Interface before;
   try {
-    before = original_interface(model);
+    before = recorded_interface(model);
   } catch (const Error&) {
     return {};  // a damaged record makes the model no less valid
   }
@@ -88,8 +88,22 @@ VerifyOptions bind_options(Model& model, const ModelOptions& options) {
   VerifyOptions verifying;
   bind_shapes(model, options, verifying);
   bind_values(model, options, verifying);
-  for (const Path& file : options.samples) verifying.samples.push_back(load_npz(file));
+  for (const Path& file : options.samples) add_sample(load_npz(file), file.string(), model, verifying);
   return verifying;
+}
+
+void add_sample(const NamedTensors& arrays, const std::string& source, const Model& model, VerifyOptions& verifying) {
+  Interface interface{model.inputs};
+  interface.frozen.insert_range(verifying.pinned);
+  for (Port& port : interface.inputs) {
+    if (verifying.ranges.contains(port.name)) port.declared.bounds = verifying.ranges[port.name];
+  }
+  const auto sample = !arrays.empty() ? admit(arrays, interface) : std::unexpected("finds no array in it");
+  if (!sample) {
+    throw Error(fmt::format("{} is no sample for {}, which {}", source, model.path.string(), sample.error()),
+                "save one array for each input, under that input's name, as in numpy.savez(file, image=array)");
+  }
+  verifying.samples.push_back(*sample);
 }
 
 Subject::Subject(const Path& path, ModelOptions options, bool verify)

@@ -19,8 +19,8 @@ class Subject {
 
   /// No node of it has been rewritten, other than to repair baked sizes.
   const Model& original() const { return original_; }
-  /// For a caller that needs neither it nor this again.
-  Model take() && { return std::move(original_); }
+  /// For a caller that needs neither it nor tidied() again.
+  Model take_original() { return std::move(original_); }
   /// Folded and cleaned up, for no target yet.
   const Model& tidied() const;
 
@@ -47,6 +47,9 @@ class Subject {
 /// Gives the model's inputs the shapes, ranges and values that the user has asked for, and says the same for
 /// verification.
 VerifyOptions bind_options(Model& model, const ModelOptions& options);
+
+/// Throws Error, which names `source`, if an array would go unused or does not suit its input.
+void add_sample(const NamedTensors& arrays, const std::string& source, const Model& model, VerifyOptions& verifying);
 
 /// How a model is tidied on its way to a target.
 TidyOptions tidying(const Latitude& latitude);

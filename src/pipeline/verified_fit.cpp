@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "onnx_io/onnx_io.hpp"
+#include "pipeline/interface_record.hpp"
 #include "support/progress.hpp"
 
 namespace onnxfit {
@@ -53,21 +54,31 @@ void save_fitted(const Model& model, const Path& path) {
   save_model(model, path, {.external_data = model.traits.has_external_data});
 }
 
-Verification verify_against_file(const Subject& subject, const Model& model) {
+Verification verify_against_file(const Subject& subject, const Path& candidate, const VerifyOptions& options) {
   const Progress progress("verifying");
+  Verification verdict = verify_files(subject.reference_file(), candidate, options);
+  if (subject.resizing() && verdict.status == Verification::Status::equal) {
+    verdict.status = Verification::Status::unverified;
+    verdict.reason = "the original does not run at the new sizes, so the result was compared with a resized copy of it";
+  }
+  return verdict;
+}
+
+Verification verify_fit(const Subject& subject, Fit& fit) {
   const TemporaryFolder folder;
-  save_fitted(model, folder / "fitted.onnx");
-  return verify_files(subject.reference_file(), folder / "fitted.onnx", subject.verify_options());
+  record_interface(subject, fit);
+  save_fitted(fit.model, folder / "fitted.onnx");
+  return verify_against_file(subject, folder / "fitted.onnx", subject.verify_options());
 }
 
 Verification verify_and_mend(const Subject& subject, const Target& target, Fit& fit, std::vector<std::string>& notes) {
-  Verification verdict = verify_against_file(subject, fit.model);
+  Verification verdict = verify_fit(subject, fit);
   if (verdict.status != Verification::Status::different) return verdict;
   for (const std::string& rule : suspects(fit, verdict)) {
     Fit other = onnxfit::fit(subject, target, {.banned_rules = {rule}});
     if (!other.is_whole()) continue;
-    Verification second = verify_against_file(subject, other.model);
-    if (second.status != Verification::Status::equal) continue;
+    Verification second = verify_fit(subject, other);
+    if (!second.passes()) continue;
     notes.push_back(
         fmt::format("the rule {} changed the results ({}), so the model was fitted without it; please report this",
                     rule, verdict.reason));

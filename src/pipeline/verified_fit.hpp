@@ -13,8 +13,12 @@ bool can_be_saved(const Model& model);
 /// With weights in a side file if the original had that and the target reads it.
 void save_fitted(const Model& model, const Path& path);
 
-/// Saves the model to a scratch file and compares that with the user's.
-Verification verify_against_file(const Subject& subject, const Model& model);
+/// Compares what has been saved at `candidate` with the user's file. The verdict is that of the weakest link between
+/// the two.
+Verification verify_against_file(const Subject& subject, const Path& candidate, const VerifyOptions& options);
+
+/// Records the fit's interface, saves it to a scratch file, and verifies that.
+Verification verify_fit(const Subject& subject, Fit& fit);
 
 /// Verifies the fit. If it differs, looks for the guilty rule and replaces `fit` by one that does without it; `notes`
 /// then says so. The verdict is that on the fit as it is left.

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "onnx_io/onnx_io.hpp"
+#include "ops/schema.hpp"
 #include "ops/spelling.hpp"
 #include "reference/reference.hpp"
 
@@ -23,8 +24,7 @@ std::vector<Value*> operands_of(const Node& node) {
 /// Runs as many of a list of nodes as ONNX Runtime will.
 class Batch {
  public:
-  Batch(const std::vector<const Value*>& wanted, int opset, Known given)
-      : wanted_(wanted.begin(), wanted.end()), opset_(opset), known_(std::move(given)) {}
+  Batch(const std::vector<const Value*>& wanted, int opset) : wanted_(wanted.begin(), wanted.end()), opset_(opset) {}
 
   /// One node that fails must not spoil the others, so a list that fails is tried again in halves. `later` nodes are
   /// still to come, and may read these.
@@ -76,10 +76,10 @@ class Batch {
     if (results.empty()) return true;
     model.opset = opset_;
     const auto spelled = [&](const Node* node) { return spell(*node, opset_).has_value(); };
-    if (!std::ranges::all_of(model.graph->all_nodes(), spelled)) model.opset = reference_opset;
+    if (!std::ranges::all_of(model.graph->all_nodes(), spelled)) model.opset = newest_opset;
     model.ir_version = std::max(lowest_ir_version(model), 4);
     try {
-      const NamedTensors outputs = Session::of(model).run({}, std::chrono::seconds(60));
+      const NamedTensors outputs = Session::of(model).run({});
       for (size_t i = 0; i < results.size(); ++i) {
         if (const auto found = outputs.find(model.outputs[i].name); found != outputs.end()) {
           known_[results[i]] = found->second;
@@ -99,16 +99,15 @@ class Batch {
 }  // namespace
 
 std::map<const Value*, Tensor> run_constant_nodes(const std::vector<const Node*>& nodes,
-                                                  const std::vector<const Value*>& wanted, int opset,
-                                                  const std::map<const Value*, Tensor>& given) {
-  Batch batch(wanted, opset, given);
+                                                  const std::vector<const Value*>& wanted, int opset) {
+  Batch batch(wanted, opset);
   batch.run(nodes, {});
   return batch.answer();
 }
 
 bool reference_can_run(const Node& node, int opset) {
   constexpr std::string_view known_domains[] = {"", internal_domain, "com.microsoft", "ai.onnx.ml"};
-  return std::ranges::contains(known_domains, node.domain) && (spell(node, opset) || spell(node, reference_opset));
+  return std::ranges::contains(known_domains, node.domain) && (spell(node, opset) || spell(node, newest_opset));
 }
 
 }  // namespace onnxfit

@@ -8,57 +8,46 @@
 #include <vector>
 
 #include "ir/model.hpp"
+#include "reference/protocol.hpp"
 
 namespace onnxfit {
 
-/// The members of a sequence `s` go by "s[0]", "s[1]", ...; an empty optional has no entry.
-using NamedTensors = std::map<std::string, Tensor>;
-
-/// The newest that ONNX Runtime reads.
-inline constexpr int reference_opset = 25, reference_ir_version = 13;
-
-/// ONNX Runtime would not load or run a model.
+/// ONNX Runtime would not load or run a model. It may have crashed over it.
 class ReferenceError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-class LoadedModel;  // reference/runtime.hpp
-
-/// A model in ONNX Runtime, with its optimiser off. The library is loaded on first use. Throws ReferenceError.
-///
-/// A model that is too new for the library is given an older opset in which its operators mean the same. As a last
-/// resort, operators that the library lacks are replaced by ONNX's definitions of them.
-class Session {
+/// It ran out of time or of memory, so that trying like inputs is of no use.
+class ReferenceExhausted : public ReferenceError {
  public:
-  static Session open(const Path& path);
-  static Session of(const Model& model);
-  static Session of_encoded(const std::string& bytes);
-  Session(Session&& other) noexcept;
-  Session& operator=(Session&& other) noexcept;
-  ~Session();
-
-  /// All outputs. Entries of `inputs` that the model does not take are ignored.
-  NamedTensors run(const NamedTensors& inputs) const;
-  /// Fails after `limit`. For models with loops, which some inputs keep going for ever.
-  NamedTensors run(const NamedTensors& inputs, std::chrono::seconds limit) const;
-
-  /// If it took the last resort, ONNX Runtime's objection to the model itself.
-  const std::string& objection() const { return objection_; }
-
- private:
-  Session(std::unique_ptr<LoadedModel> loaded, std::string objection = {});
-  static Session of_stand_in(const Model& model, const std::string& objection);
-
-  std::unique_ptr<LoadedModel> loaded_;
-  std::string objection_;
+  using ReferenceError::ReferenceError;
 };
 
-/// Runs `nodes`, which are in order, as one model. They read only constants, each other, and `given` values. A result
-/// for which ONNX Runtime fails is missing from the answer.
+/// A model in ONNX Runtime, with its optimiser off. The runtime is a child process, which is started on first use and
+/// again after a crash. Throws ReferenceError.
+class Session {
+ public:
+  /// The file as its bytes stand.
+  static Session open(const Path& path);
+  /// The model as it would be saved.
+  static Session of(const Model& model);
+  static Session of_encoded(const std::string& bytes);
+
+  /// All outputs. Entries of `inputs` that the model does not take are ignored.
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+
+ private:
+  struct Loaded;
+  Session(const Path& path, std::unique_ptr<TemporaryFolder> scratch);
+
+  std::shared_ptr<const Loaded> loaded_;
+};
+
+/// Runs `nodes`, which are in order, as one model. They read only constants and each other. A result for which ONNX
+/// Runtime fails is missing from the answer.
 std::map<const Value*, Tensor> run_constant_nodes(const std::vector<const Node*>& nodes,
-                                                  const std::vector<const Value*>& wanted, int opset,
-                                                  const std::map<const Value*, Tensor>& given = {});
+                                                  const std::vector<const Value*>& wanted, int opset);
 
 /// Whether run_constant_nodes() stands a chance with this node.
 bool reference_can_run(const Node& node, int opset);

@@ -3,10 +3,6 @@
 #include "onnx_io/onnx_io.hpp"
 #include "testing/testing.hpp"
 
-#if __has_feature(address_sanitizer)
-#include <sanitizer/lsan_interface.h>
-#endif
-
 namespace onnxfit {
 namespace {
 
@@ -29,18 +25,10 @@ TEST(Reference, PassesStringsAndSequences) {
   EXPECT_EQ(outputs, (NamedTensors{{"y[0]", floats({1})}, {"y[1]", floats({2})}}));
 }
 
-TEST(Reference, RestampsAnOpsetThatIsTooNew) {
-  const Session session =
-      session_of(R"(<ir_version: 13, opset_import: ["" : 27]> g (float[1] x) => (float[1] y) { y = Neg(x) })");
-  EXPECT_EQ(session.run({{"x", floats({3})}}).at("y"), floats({-3}));
-  EXPECT_EQ(session.objection(), "");
-}
-
-TEST(Reference, RespellsAnOperatorThatChanged) {
+TEST(Reference, ReadsTheNewestOpset) {
   const Session session = session_of(R"(<ir_version: 13, opset_import: ["" : 27]>
     g (float n) => (float[k] y) <float z = {0}, float d = {1}> { y = Range(z, n, d) })");
   EXPECT_EQ(session.run({{"n", Tensor::filled(Type::f32, {}, 2)}}).at("y"), floats({0, 1}));
-  EXPECT_NE(session.objection(), "");
 }
 
 TEST(Reference, CountsUnevenPaddingAsOnnxDefinesIt) {
@@ -57,9 +45,6 @@ TEST(Reference, CapsAttentionScoresBeforeMasking) {
 }
 
 TEST(Reference, SurvivesADivisionByZero) {
-#if __has_feature(address_sanitizer)
-  const __lsan::ScopedDisabler leaks;  // the run is abandoned at the signal, with its memory
-#endif
   const Session session = session_of("g (int64[1] x) => (int64[1] y) { y = Div(x, x) }");
   EXPECT_THROW(session.run({{"x", Tensor::list({0})}}), ReferenceError);
   EXPECT_EQ(session.run({{"x", Tensor::list({5})}}).at("y"), Tensor::list({1}));
@@ -68,8 +53,16 @@ TEST(Reference, SurvivesADivisionByZero) {
 TEST(Reference, StopsALoopThatNeverEnds) {
   const Session session = session_of(R"(g (bool go, float[1] x) => (float[1] y) {
     y = Loop("", go, x) <body = b (int64 i, bool c, float[1] v) => (bool d, float[1] w) { d = Identity(c) w = Neg(v) }> })");
-  EXPECT_THROW(session.run({{"go", Tensor::filled(Type::boolean, {}, 1)}, {"x", floats({1})}}, std::chrono::seconds(0)),
-               ReferenceError);
+  EXPECT_THROW(
+      session.run({{"go", Tensor::filled(Type::boolean, {}, 1)}, {"x", floats({1})}}, {std::chrono::seconds(0)}),
+      ReferenceExhausted);
+  EXPECT_EQ(session.run({{"go", Tensor::filled(Type::boolean, {}, 0)}, {"x", floats({1})}}).at("y"), floats({1}));
+}
+
+TEST(Reference, ReportsALackOfMemory) {
+  const Session session = session_of("g (int64[1] n) => (float[k] y) { y = ConstantOfShape(n) }");
+  EXPECT_THROW(session.run({{"n", Tensor::list({int64_t{1} << 50})}}), ReferenceExhausted);
+  EXPECT_EQ(session.run({{"n", Tensor::list({2})}}).at("y"), floats({0, 0}));
 }
 
 TEST(Reference, FoldsWhatItCanOfABatch) {

@@ -1,129 +1,112 @@
-#include <algorithm>
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
 
 #include "onnx_io/onnx_io.hpp"
-#include "ops/infer.hpp"
 #include "reference/reference.hpp"
-#include "reference/runtime.hpp"
-#include "reference/stand_in.hpp"
+#include "support/error.hpp"
+#include "support/process.hpp"
 
 namespace onnxfit {
 namespace {
 
-/// Protobuf reads no message past 2 GB.
-constexpr size_t most_bytes_in_memory = size_t{1} << 30;
-/// Kernels are sometimes missing for the newest forms of an operator only.
-constexpr int opsets_to_fall_back_on[] = {reference_opset, 23, 21, 18};
+using protocol::Request;
 
-size_t weight_bytes(const Graph& graph) {
-  size_t total = 0;
-  for (const Value& stored : graph.constants()) total += stored.fact.constant->bytes().size();
-  for (const Node& node : graph.nodes()) {
-    for (const Subgraph& body : node.subgraphs()) total += weight_bytes(*body.graph);
-  }
-  return total;
+/// It lies in lib/, beside the folder of the program or library that holds this code.
+Path runtime_program() {
+  Dl_info ignored;
+  link_map* module = nullptr;
+  dladdr1(reinterpret_cast<void*>(&runtime_program), &ignored, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  const Path file = std::filesystem::canonical(*module->l_name != '\0' ? module->l_name : "/proc/self/exe");
+  return file.parent_path().parent_path() / "lib/onnxfit-runtime";
 }
 
-std::unique_ptr<LoadedModel> load(const Model& model) {
-  if (weight_bytes(*model.graph) < most_bytes_in_memory) {
-    return std::make_unique<LoadedModel>(as_bytes(encode_model(model)), Path());
-  }
-  auto scratch = std::make_unique<TemporaryFolder>();
-  save_model(model, *scratch / "model.onnx", {.external_data = true});
-  auto loaded = std::make_unique<LoadedModel>(*scratch / "model.onnx");
-  loaded->scratch = std::move(scratch);
-  return loaded;
+/// One for each thread, since a child ends with the thread that started it.
+thread_local std::unique_ptr<Process> runtime;
+
+void send(const Request& request) {
+  protocol::frame(protocol::encode(request), [](Bytes piece) { runtime->send(piece); });
 }
 
-/// Null if restamping does not help.
-std::unique_ptr<LoadedModel> load_restamped(const Model& model, Bytes encoded, const Path& folder) {
+[[noreturn]] void throw_for_silence(std::chrono::seconds limit) {
+  const std::optional<Ending> ending = std::exchange(runtime, nullptr)->wait(Seconds(1));
+  if (!ending) throw ReferenceExhausted(fmt::format("ONNX Runtime gave no answer in {} s", limit.count()));
+  if (ending->signal == SIGKILL) throw ReferenceExhausted("ONNX Runtime was killed, most likely for lack of memory");
+  if (ending->signal == SIGFPE) throw ReferenceError("an integer was divided by zero");
+  throw ReferenceError("ONNX Runtime crashed with " + ending->text());
+}
+
+std::optional<std::string> receive(Seconds limit) {
+  const auto header = runtime->receive(sizeof(uint64_t), limit);
+  if (!header) return std::nullopt;
+  uint64_t length = 0;
+  std::memcpy(&length, header->data(), sizeof length);
+  return runtime->receive(length, limit);
+}
+
+NamedTensors ask(const Request& request) {
+  if (!runtime) {
+    runtime = std::make_unique<Process>(Invocation{{runtime_program()}, {{"ORT_DISABLE_TELEMETRY", "1"}}, "/dev/null"});
+  }
+  std::optional<std::string> answer;
   try {
-    if (const auto older = restamped(model, encoded)) return std::make_unique<LoadedModel>(as_bytes(*older), folder);
-  } catch (const ReferenceError&) {
-    return nullptr;
+    send(request);
+    answer = receive(request.options.limit);
+  } catch (const std::bad_alloc&) {
+    runtime.reset();  // half of its answer is still on the way
+    throw;
   }
-  return nullptr;
-}
-
-/// To a caller, a model that onnxfit cannot read or write is one more that does not run.
-template <class Function>
-Session reporting_as(const ReferenceError& first, Function attempt) {
-  try {
-    return attempt();
-  } catch (const Error&) {
-    throw first;
-  }
+  if (!answer) throw_for_silence(request.options.limit);
+  protocol::Reply reply = protocol::decode_reply(std::move(*answer));
+  if (reply.error.contains("bad_alloc")) throw ReferenceExhausted("ONNX Runtime ran out of memory");
+  if (!reply.error.empty()) throw ReferenceError(reply.error);
+  return std::move(reply.outputs);
 }
 
 }  // namespace
 
-Session::Session(std::unique_ptr<LoadedModel> loaded, std::string objection)
-    : loaded_(std::move(loaded)), objection_(std::move(objection)) {}
-Session::Session(Session&& other) noexcept = default;
-Session& Session::operator=(Session&& other) noexcept = default;
-Session::~Session() = default;
+struct Session::Loaded {
+  int64_t number;
+  Path path;
+  std::unique_ptr<TemporaryFolder> scratch;
 
-Session Session::open(const Path& path) {
-  try {
-    return {std::make_unique<LoadedModel>(path)};
-  } catch (const ReferenceError& refusal) {
-    return reporting_as(refusal, [&] {
-      const Model model = load_model(path);
-      auto loaded = load_restamped(model, MappedFile::open(path)->bytes(), absolute(path).parent_path());
-      return loaded ? Session(std::move(loaded)) : of_stand_in(model, refusal.what());
-    });
+  ~Loaded() {
+    if (runtime) send({Request::Action::unload, number});
   }
+};
+
+Session::Session(const Path& path, std::unique_ptr<TemporaryFolder> scratch) {
+  static std::atomic<int64_t> sessions;
+  loaded_ = std::make_shared<Loaded>(++sessions, absolute(path), std::move(scratch));
+  ask({Request::Action::load, loaded_->number, loaded_->path});
 }
 
-Session session_of_file(const Model& loaded) {
-  return meets_faulty_kernel(loaded) ? Session::of(loaded) : Session::open(loaded.path);
-}
-
-Session Session::of_encoded(const std::string& bytes) {
-  try {
-    return {std::make_unique<LoadedModel>(as_bytes(bytes), Path())};
-  } catch (const ReferenceError& refusal) {
-    return reporting_as(refusal, [&] {
-      const Model model = decode_model(bytes);
-      auto loaded = load_restamped(model, as_bytes(bytes), {});
-      return loaded ? Session(std::move(loaded)) : of_stand_in(model, refusal.what());
-    });
-  }
-}
+Session Session::open(const Path& path) { return {path, nullptr}; }
 
 Session Session::of(const Model& model) {
+  auto scratch = std::make_unique<TemporaryFolder>();
+  const Path path = *scratch / "model.onnx";
   try {
-    if (!meets_faulty_kernel(model)) return {load(model)};
-    Model copy = model.clone();
-    infer(*copy.graph);
-    avoid_faulty_kernels(copy);
-    return {load(copy)};
-  } catch (const ReferenceError& refusal) {
-    return reporting_as(refusal, [&] { return of_stand_in(model, refusal.what()); });
+    save_model(model, path);
   } catch (const Error& unwritable) {
     throw ReferenceError(unwritable.what());
   }
+  return {path, std::move(scratch)};
 }
 
-Session Session::of_stand_in(const Model& model, const std::string& objection) {
-  Model copy = model.clone();
-  infer(*copy.graph);
-  avoid_faulty_kernels(copy);
-  for (const int opset : opsets_to_fall_back_on) {
-    if (opset >= model.opset && model.ir_version <= reference_ir_version) continue;
-    if (!express_in(copy, std::min(opset, copy.opset))) break;
-    try {
-      return {load(copy), objection};
-    } catch (const ReferenceError&) {
-      continue;
-    }
-  }
-  throw ReferenceError(objection);
+Session Session::of_encoded(const std::string& bytes) {
+  auto scratch = std::make_unique<TemporaryFolder>();
+  const Path path = *scratch / "model.onnx";
+  write_file(path, bytes);
+  return {path, std::move(scratch)};
 }
 
-NamedTensors Session::run(const NamedTensors& inputs) const { return loaded_->run(inputs, std::nullopt); }
-
-NamedTensors Session::run(const NamedTensors& inputs, std::chrono::seconds limit) const {
-  return loaded_->run(inputs, limit);
+NamedTensors Session::run(const NamedTensors& inputs, const RunOptions& options) const {
+  return ask({Request::Action::run, loaded_->number, loaded_->path, inputs, options});
 }
 
 }  // namespace onnxfit

@@ -77,6 +77,10 @@ std::string verdict_of(const FixResult& result) {
     return original.model + " was not fitted: the real compiler fails on the rewritten model";
   }
   if (original.fixable && !result.verification) return original.model + " was not fitted";
+  if (original.fixable && result.verification && result.verification->status == Verification::Status::unverified) {
+    return original.model +
+           " was not fitted: the rewritten model could not be checked; --no-verify writes it all the same";
+  }
   return original.fixable
              ? original.model + " was not fitted: the rewritten model computes something else"
              : fmt::format("{} cannot be fitted to {}: {}", original.model, original.target, tally_of(original));
@@ -146,7 +150,10 @@ void write(Page& page, const Verification& verification) {
     page.line(fmt::format("checked on {} in ONNX Runtime; largest error {:.2g}",
                           counted(verification.input_sets, "input"), verification.largest_error));
   } else if (verification.status == Verification::Status::unverified) {
-    page.add("  unverified: ", Tone::wary).line(verification.reason);
+    page.add("  unverified: ", Tone::wary).add(verification.reason);
+    page.line(verification.input_sets > 0
+                  ? fmt::format("; no difference on {}", counted(verification.input_sets, "input"))
+                  : "");
   } else {
     page.add("  different: ", Tone::bad).line(verification.reason);
     if (!verification.first_tensor.empty())

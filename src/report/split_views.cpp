@@ -97,7 +97,8 @@ void write(Page& page, const SplitResult& result) {
   }
   write_evidence(page, result.assumptions, result.verification, result.notes, result.succeeded);
   if (!result.succeeded) {
-    page.line("nothing was written");
+    const bool is_unchecked = result.verification && result.verification->status == Verification::Status::unverified;
+    page.line(is_unchecked ? "nothing was written; --no-verify writes the stages unchecked" : "nothing was written");
     return;
   }
   page.gap()
@@ -125,9 +126,18 @@ void write(Page& page, const Wiring& wiring) {
 }
 
 std::string json_of(const Wiring& wiring) {
-  return document(
-      "wiring",
-      {{"inputs", listed(wiring.inputs)}, {"outputs", listed(wiring.outputs)}, {"stages", listed(wiring.stages)}});
+  Json frozen = Json::array();
+  for (const auto& [tensor, values] : wiring.frozen_inputs) {
+    // As text, since JSON has no infinity and no NaN.
+    const auto as_text = std::views::transform([](double value) { return fmt::to_string(value); });
+    frozen.push_back(listed({tensor}).front());
+    frozen.back()["values"] = values ? Json(*values | as_text | std::ranges::to<std::vector>()) : Json();
+  }
+  return document("wiring", {{"inputs", listed(wiring.inputs)},
+                             {"outputs", listed(wiring.outputs)},
+                             {"stages", listed(wiring.stages)},
+                             {"padded_outputs", wiring.padded_outputs},
+                             {"frozen_inputs", frozen}});
 }
 
 std::string json_of(const SplitResult& result) {

@@ -4,10 +4,11 @@
 #include <algorithm>
 
 #include "ops/traits.hpp"
+#include "reference/chain.hpp"
 #include "resize/plan.hpp"
 #include "support/progress.hpp"
-#include "verify/compare.hpp"
 #include "verify/inputs.hpp"
+#include "verify/oracle.hpp"
 
 namespace onnxfit::resizing {
 namespace {
@@ -79,14 +80,15 @@ class Checker {
     const std::vector<Node*> nodes = original_.graph->all_nodes();
     const bool is_random =
         std::ranges::any_of(nodes, [](const Node* node) { return node->domain.empty() && is_unpredictable(*node); });
-    const std::optional<Session> general = is_random ? std::nullopt : at_traced_sizes(original, samples);
+    const std::optional<Runnable> general = is_random ? std::nullopt : at_traced_sizes(original, samples);
     const auto [inputs, outputs] = at_new_sizes(result);
 
     const std::string batch = batch_axis();
     const auto moves_too = [&](const auto& entry) { return entry.first != batch && moves(entry.first); };
     const bool is_only_batch = std::ranges::none_of(plan_.move.from, moves_too);
     if (!is_random && !batch.empty() && (is_only_batch || general)) {
-      against_single_runs(batch, is_only_batch ? original : *general, inputs, outputs);
+      against_single_runs(batch, is_only_batch ? original_ : general->model,
+                          is_only_batch ? original : *general->session, inputs, outputs);
     }
     if (is_random || batch.empty() || !is_only_batch) {
       report_.notes.emplace_back("the values at the new size are unverified: the original cannot compute them");
@@ -112,15 +114,14 @@ class Checker {
   }
 
   /// The repairs are formulas over the moving axes. At the traced sizes they must give the original back.
-  std::optional<Session> at_traced_sizes(const Session& original, const std::vector<NamedTensors>& samples) {
+  std::optional<Runnable> at_traced_sizes(const Session& original, const std::vector<NamedTensors>& samples) {
     if (plan_.reading.decisions.empty()) return std::nullopt;
     try {
-      Session general = Session::of(carried_out(plan_, true));
+      Runnable general{.model = carried_out(plan_, true), .is_file = false};
+      general.load();
       for (const NamedTensors& sample : samples) {
-        const NamedComparison comparison = compare(original.run(sample), general.run(sample));
-        if (!comparison.agrees())
-          refuse(
-              fmt::format("with the repairs, at the old size, output '{}' {}", comparison.name, comparison.difference));
+        const Trial trial = Oracle(original_).judge(sample, original.run(sample), general.session->run(sample));
+        if (trial.outcome == Trial::Outcome::differed) refuse("with the repairs, at the old size, " + trial.detail);
       }
       report_.checked.emplace_back(
           "with the changed axes open, the repaired graph equals the original at the old size");
@@ -131,10 +132,18 @@ class Checker {
     }
   }
 
+  Session loaded(const Model& result) const {
+    try {
+      return Session::of(result);
+    } catch (const ReferenceError& error) {
+      refuse(fmt::format("ONNX Runtime does not load the repaired graph: {}", error.what()));
+    }
+  }
+
   std::pair<NamedTensors, NamedTensors> at_new_sizes(const Model& result) {
     Sizes opened;
     for (const std::string& name : plan_.opened()) opened[plan_.wanted.at(name).text()] = plan_.move.to.at(name);
-    const Session session = Session::of(result);
+    const Session session = loaded(result);
     const auto samples = accepted_inputs(at(result, opened), session);
     if (samples.empty()) refuse("ONNX Runtime does not run the repaired graph");
     report_.checked.emplace_back(opened.empty() ? "it runs at the new size" : "it runs at a second size");
@@ -150,27 +159,28 @@ class Checker {
     return {};
   }
 
-  void against_single_runs(const std::string& name, const Session& reference, const NamedTensors& inputs,
-                           const NamedTensors& outputs) {
+  void against_single_runs(const std::string& name, const Model& reference_model, const Session& reference,
+                           const NamedTensors& inputs, const NamedTensors& outputs) {
     constexpr int64_t most_runs = 8;
     const Batch batch(plan_, name);
     const int64_t traced = plan_.move.from.at(name), wanted = plan_.move.to.at(name);
     const Dims whole = sequence(0, traced), backwards(whole.rbegin(), whole.rend());
+    Oracle oracle(reference_model);
     for (int64_t first = 0; first < std::min(wanted, most_runs * traced); first += traced) {
       Dims positions;
       for (const int64_t offset : whole) positions.push_back((first + offset) % wanted);
       const NamedTensors part = batch.select(inputs, positions, wanted), results = reference.run(part);
-      const NamedComparison comparison =
-          compare(batch.select(results, whole, traced), batch.select(outputs, positions, wanted));
-      if (comparison.agrees()) continue;
+      const Trial trial =
+          oracle.judge(part, batch.select(results, whole, traced), batch.select(outputs, positions, wanted));
+      if (trial.outcome != Trial::Outcome::differed) continue;
       // In a true batch, the order of the entries makes no difference.
       const NamedTensors reversed = reference.run(batch.select(part, backwards, traced));
-      if (!compare(batch.select(results, backwards, traced), batch.select(reversed, whole, traced)).agrees()) {
+      const NamedTensors restored = batch.select(reversed, backwards, traced);
+      if (oracle.judge(part, batch.select(results, whole, traced), restored).outcome == Trial::Outcome::differed) {
         return report_.notes.push_back(
             fmt::format("the values at the new size are unverified: the model mixes the entries along {}", name));
       }
-      refuse(
-          fmt::format("against separate runs of the original, output '{}' {}", comparison.name, comparison.difference));
+      refuse("against separate runs of the original, " + trial.detail);
     }
     for (const std::string& tensor : batch.unplaced()) {
       report_.notes.push_back(

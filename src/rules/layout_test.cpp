@@ -103,7 +103,7 @@ TEST(Generators, BecomeComparisons) {
 
 TEST(LongAxes, AreHalved) {
   expect_rules("elementwise-in-halves", "g (float[2,4099] a, float[2,1] b) => (float[] y) { y = Add(a, b) }");
-  expect_rules("lines-in-halves", model("3,4099", "ArgMax <axis = 0, keepdims = 0> (x)"));
+  expect_rules("lines-in-halves", "g (float[3,4099] x) => (int64[4099] y) { y = ArgMax <axis = 0, keepdims = 0> (x) }");
   expect_rules("lines-in-halves", model("4099,3", "Softmax(x)"));
   expect_rules("reduction-in-halves", model("2,4099", "ReduceMean(x, a)", {{1}}));
   expect_rules("reduction-in-halves", model("2,4099", "ReduceMax <keepdims = 0> (x, a)", {{0}}));

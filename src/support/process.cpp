@@ -119,26 +119,38 @@ Process::~Process() {
   close(socket_);
 }
 
-void Process::send_line(std::string_view line) const {
-  // If it has gone, receive_line() says so.
-  const std::string message = std::string(line) + '\n';
-  std::ignore = send(socket_, message.data(), message.size(), MSG_NOSIGNAL);
+void Process::send(Bytes bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t sent = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return;  // it has gone, as receive() will say
+    bytes = bytes.subspan(std::max<ssize_t>(sent, 0));
+  }
+}
+
+void Process::send_line(std::string_view line) const { send(as_bytes(std::string(line) + '\n')); }
+
+std::optional<std::string> Process::receive(size_t count, Seconds limit) {
+  const auto start = Clock::now();
+  std::string received(count, '\0');
+  for (size_t filled = 0; filled < count;) {
+    if (Clock::now() - start >= limit) return std::nullopt;
+    pollfd readable{.fd = socket_, .events = POLLIN};
+    if (poll(&readable, 1, 50) <= 0) continue;
+    const ssize_t got = read(socket_, received.data() + filled, count - filled);
+    if (got <= 0) return std::nullopt;
+    filled += got;
+  }
+  return received;
 }
 
 std::optional<std::string> Process::receive_line(Seconds limit) {
   const auto start = Clock::now();
-  while (!received_.contains('\n')) {
-    if (Clock::now() - start >= limit) return std::nullopt;
-    pollfd readable{.fd = socket_, .events = POLLIN};
-    if (poll(&readable, 1, 50) <= 0) continue;
-    std::array<char, 256> piece{};
-    const ssize_t got = read(socket_, piece.data(), piece.size());
-    if (got <= 0) return std::nullopt;
-    received_.append(piece.data(), got);
+  std::string line;
+  while (const auto letter = receive(1, limit - (Clock::now() - start))) {
+    if (*letter == "\n") return line;
+    line += *letter;
   }
-  std::string line = received_.substr(0, received_.find('\n'));
-  received_.erase(0, line.size() + 1);
-  return line;
+  return std::nullopt;
 }
 
 std::optional<Ending> Process::wait(Seconds limit) const {

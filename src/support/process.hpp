@@ -42,8 +42,10 @@ class Process {
   ~Process();
 
   /// Its stdin is a socket, on which it can also reply.
+  void send(Bytes bytes) const;
   void send_line(std::string_view line) const;
-  /// None after `limit`, or if it has closed the socket.
+  /// These give none after `limit`, or if it has closed the socket.
+  std::optional<std::string> receive(size_t count, Seconds limit);
   std::optional<std::string> receive_line(Seconds limit);
 
   /// Closes its stdin and waits. None if it is still running after `limit`.
@@ -51,7 +53,6 @@ class Process {
 
  private:
   int id_ = -1, socket_ = -1;
-  std::string received_;
 };
 
 /// Splits a command line at spaces, minding quotes and backslashes as a shell does, and expanding nothing.

@@ -34,6 +34,8 @@ struct Constraint {
   std::string why;
   /// The data on which it shows, if it does not show on all.
   std::string only_if;
+  /// The same as a test of the node, whose operands are then constants. May be unset.
+  NodeCondition shown_by;
   bool even_if_folded = false;
   /// ONNX text, with its header.
   std::string witness;

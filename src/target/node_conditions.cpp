@@ -226,6 +226,22 @@ bool must_tie(const SpelledNode& node, Match& match) {
   return sizes && sizes->size() == 1 && range.whole && range.high - range.low + 1 < sizes->front().number.value_or(0);
 }
 
+/// The largest magnitude in each line of a constant along the node's axis.
+Seen line_peaks(const SpelledNode& node, Match&) {
+  const Dims axes = axes_of(node.node).value_or(Dims{});
+  const Value* data = node.input(0);
+  if (axes.size() != 1 || !data || !data->is_constant() || !is_numeric(data->fact.type)) return {};
+  const Tensor& tensor = *data->fact.constant;
+  if (tensor.count() == 0 || axes[0] < 0 || axes[0] >= tensor.rank()) return {};
+  const int64_t length = tensor.dims()[axes[0]], stride = strides_of(tensor.dims())[axes[0]];
+  std::vector<double> peaks(tensor.count() / length);
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    double& peak = peaks[i / (length * stride) * stride + i % stride];
+    peak = std::max(peak, std::abs(tensor.double_at(i)));
+  }
+  return list(peaks);
+}
+
 bool outputs_differ(const SpelledNode& node, Match&) {
   return std::ranges::any_of(node.outputs(),
                              [&](const Value* v) { return v->fact.shape != node.output(0)->fact.shape; });
@@ -268,6 +284,7 @@ const std::vector<Key<SpelledNode>>& node_keys() {
       {"smaller_inputs", smaller_inputs},
       {"indices_outnumber", indices_outnumber},
       {"must_tie", must_tie},
+      {"line_peaks", line_peaks},
       {"all_constant", all_constant},
       {"any_input", some_operand<inputs_of>},
       {"any_output", some_operand<outputs_of>},

@@ -2,7 +2,7 @@
 
 Run it with the release that environment.yml names:
 
-    pip install 'onnxruntime==1.24.*' && python src/target/runtime_kernels.py > src/target/runtime_kernels.txt
+    pip install 'onnxruntime==1.32.*' && python src/target/runtime_kernels.py > src/target/runtime_kernels.txt
 """
 
 import re

@@ -30,6 +30,8 @@ struct Violation {
   std::string says;
   Effect effect = Effect::refused;
   Evidence evidence = Evidence::documented;
+  /// It holds only on some data, and its constraint can tell whether given data is such.
+  bool can_be_shown = false;
   /// The neighbours that a constraint on a chain of nodes has matched. Rewriting any of them may remove it.
   std::vector<Node*> accomplices;
 };
@@ -74,7 +76,8 @@ struct Target {
   std::vector<Violation> violations(const Node& node, const Setting& setting) const;
   /// What goes wrong only on some data, such as a negative index. violations() includes these unless it is asked about
   /// the file as written: they are worth a rewrite, but are no reason to say that a model does not fit.
-  std::vector<Violation> cautions(const Node& node, const Setting& setting) const;
+  /// `replay` is a copy of the node that has real data as constant operands; with it, only what that data shows.
+  std::vector<Violation> cautions(const Node& node, const Setting& setting, const Node* replay = nullptr) const;
   /// Objections to an input or an output of the model: its type, its rank, an open axis.
   std::vector<Violation> input_violations(const Value& input) const;
   std::vector<Violation> output_violations(const Value& output) const;

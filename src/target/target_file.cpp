@@ -140,7 +140,7 @@ Constraint read_constraint(const Entry& entry, const Usual& usual) {
   Constraint constraint{.id = fmt::format("{}:{}", Path(*entry.file).filename().string(), entry.line),
                         .evidence = usual.evidence};
   Section refuses(entry);
-  const Entry *op = refuses.find("op"), *when = refuses.find("when");
+  const Entry *op = refuses.find("op"), *when = refuses.find("when"), *shown_by = refuses.find("shown_by");
   refuses.get("id", constraint.id);
   refuses.get("except", constraint.except);
   refuses.get("graph_input", constraint.graph_input);
@@ -160,6 +160,7 @@ Constraint read_constraint(const Entry& entry, const Usual& usual) {
   }
   if (op) constraint.ops = parse_operators(*op);
   if (when) constraint.when = parse_node_condition(*when, constraint.ops);
+  if (shown_by) constraint.shown_by = parse_node_condition(*shown_by, constraint.ops);
   const bool of_nodes = !constraint.ops.empty() || when, of_ports = constraint.graph_input || constraint.graph_output;
   if (of_nodes == of_ports) {
     entry.fail("a constraint is either on nodes or on the model's inputs and outputs",

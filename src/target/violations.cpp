@@ -31,7 +31,8 @@ Violation violation_of(const Constraint& constraint, const std::string& subject,
           .why = std::move(why),
           .says = first_of(constraint.says, subject),
           .effect = constraint.effect,
-          .evidence = constraint.evidence};
+          .evidence = constraint.evidence,
+          .can_be_shown = static_cast<bool>(constraint.shown_by)};
 }
 
 std::string type_text(const Fact& fact) {
@@ -74,7 +75,7 @@ bool is_source_of_dynamism(const Node& node) {
 enum class Certainty : uint8_t { certain, on_some_data, either };
 
 void add_matches(const Constraints& limits, const SpelledNode& node, const Setting& setting, Certainty wanted,
-                 std::vector<Violation>& found) {
+                 std::vector<Violation>& found, const SpelledNode* replay = nullptr) {
   for (const std::string_view key : {std::string_view(node.full_name), std::string_view()}) {
     const auto positions = limits.by_operator.find(key);
     if (positions == limits.by_operator.end()) continue;
@@ -84,6 +85,7 @@ void add_matches(const Constraints& limits, const SpelledNode& node, const Setti
       Match match{setting, &node.node};
       if (constraint.except.has(node.full_name) || (constraint.when && !constraint.when(node, match))) continue;
       if (!constraint.even_if_folded && is_folded(limits, node.node)) continue;
+      if (replay != nullptr && !(constraint.shown_by && constraint.shown_by(*replay, match))) continue;
       found.push_back(violation_of(constraint, node.full_name, constraint.when ? with_types(node) : node.full_name));
       std::erase(match.accomplices, &node.node);
       found.back().accomplices = std::move(match.accomplices);
@@ -155,10 +157,13 @@ std::vector<Violation> Target::violations(const Node& node, const Setting& setti
   return found;
 }
 
-std::vector<Violation> Target::cautions(const Node& node, const Setting& setting) const {
+std::vector<Violation> Target::cautions(const Node& node, const Setting& setting, const Node* replay) const {
   std::vector<Violation> found;
-  if (const auto spelled = SpelledNode::of(node, setting)) {
-    add_matches(*constraints, *spelled, setting, Certainty::on_some_data, found);
+  const auto spelled = SpelledNode::of(node, setting),
+             replayed = SpelledNode::of(replay != nullptr ? *replay : node, setting);
+  if (spelled && replayed) {
+    add_matches(*constraints, *spelled, setting, Certainty::on_some_data, found,
+                replay != nullptr ? &*replayed : nullptr);
   }
   return found;
 }

@@ -7,6 +7,7 @@
 
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
+#include "ops/schema.hpp"
 #include "ops/spelling.hpp"
 #include "support/text.hpp"
 #include "verify/verify.hpp"
@@ -22,12 +23,14 @@ bool is_spelled(const Model& model) {
 }
 
 /// Tries the rule once on each node that the model has now, and commits each patch. Returns how often it fired.
-int apply_everywhere(const Rule& rule, Model& model, const Latitude& latitude, std::vector<std::string>& reasons) {
+int apply_everywhere(const Rule& rule, Model& model, const Latitude& latitude, std::vector<std::string>& reasons,
+                     std::set<Assumption>& assumptions) {
   int fired = 0;
   for (Node* node : model.graph->all_nodes()) {
     if (node->is_erased() || (!rule.ops.empty() && !std::ranges::contains(rule.ops, node->full_name()))) continue;
     auto patch = try_rule(rule, *node, latitude);
     if (patch) {
+      assumptions.insert_range(patch->assumptions);
       patch->commit();
       ++fired;
     } else {
@@ -63,12 +66,24 @@ std::string ops_of(const Model& model) {
   return fmt::format("{}", fmt::join(ops, " "));
 }
 
-AssertionResult computes_the_same(std::string_view text, const Model& model, const std::vector<NamedTensors>& samples) {
+AssertionResult computes_the_same(std::string_view text, const Model& model, const std::vector<NamedTensors>& samples,
+                                  bool is_finite) {
   const TemporaryFolder folder;
   write_model(text, folder / "before.onnx");
   save_model(model, folder / "after.onnx");
-  const Verification result = verify_files(folder / "before.onnx", folder / "after.onnx",
-                                           {.samples = samples, .samples_only = !samples.empty()});
+  const Model original = load_model(folder / "before.onnx");
+  Chain candidate = Chain::read(folder / "after.onnx");
+  for (const Port& port : original.outputs) {
+    if (std::ranges::contains(model.outputs, sizes_output_of(port.name), &Port::name)) {
+      candidate.interface.padded.push_back(port.name);
+    }
+  }
+  VerifyOptions options{.samples_only = !samples.empty()};
+  for (const NamedTensors& sample : samples) options.samples.push_back(admit(sample, {original.inputs}).value());
+  for (const Port& port : original.inputs) {
+    if (is_finite && is_float(port.declared.type)) options.ranges[port.name] = finite_floats;
+  }
+  const Verification result = verify(folder / "before.onnx", std::move(candidate), options);
   if (result.status == Verification::Status::equal && result.input_sets >= std::ssize(samples)) {
     return ::testing::AssertionSuccess() << "equal on " << result.input_sets << " inputs";
   }
@@ -81,18 +96,20 @@ AssertionResult holds(const Rule& rule, std::string_view text, const std::vector
                       const Latitude& latitude) {
   Model model = model_of(text);
   std::vector<std::string> reasons;
-  if (apply_everywhere(rule, model, latitude, reasons) == 0) {
+  std::set<Assumption> assumptions;
+  if (apply_everywhere(rule, model, latitude, reasons, assumptions) == 0) {
     return failure(fmt::format("{} did not fire on {}\nit said: {}", rule.name, text, fmt::join(reasons, "; ")));
   }
-  if (!is_spelled(model)) model.opset = reference_opset;
+  if (!is_spelled(model)) model.opset = newest_opset;
   model.ir_version = std::max(model.ir_version, lowest_ir_version(model));
-  return computes_the_same(text, model, samples);
+  return computes_the_same(text, model, samples, assumptions.contains(Assumption::finite_values));
 }
 
 AssertionResult declines(const Rule& rule, std::string_view text, std::string_view reason, const Latitude& latitude) {
   Model model = model_of(text);
   std::vector<std::string> reasons;
-  if (apply_everywhere(rule, model, latitude, reasons) != 0)
+  std::set<Assumption> assumptions;
+  if (apply_everywhere(rule, model, latitude, reasons, assumptions) != 0)
     return failure(fmt::format("{} fired on {}", rule.name, text));
   if (std::ranges::none_of(reasons, [&](const std::string& said) { return said.contains(reason); })) {
     return failure(fmt::format("{} did not say '{}' but: {}", rule.name, reason, fmt::join(reasons, "; ")));

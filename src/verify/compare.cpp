@@ -9,7 +9,13 @@
 namespace onnxfit {
 namespace {
 
-constexpr double share_of_element = 1e-3, share_of_largest = 2e-4, least_tolerance = 1e-6;
+constexpr double share_of_element = 1e-3;
+/// A gap is a jump if it passes this share of the tensor's largest value, and this size.
+constexpr double share_of_largest = 2e-4, least_jump = 1e-6;
+/// From here on a float has no fraction, and is more likely a mask's fill than data.
+constexpr double fill_magnitude = 0x1p24;
+/// Kernels may flush what is smaller to zero.
+constexpr double least_normal = std::numeric_limits<float>::min();
 
 Dims without_units(Dims dims) {
   std::erase(dims, 1);
@@ -23,101 +29,83 @@ std::string place_of(int64_t index, const Dims& dims) {
   return fmt::format("[{}]", fmt::join(place, ","));
 }
 
-template <class T>
-std::string describe(const Tensor& expected, int64_t wrong, int64_t first, const T& want, const T& got) {
-  if (expected.count() == 1) return fmt::format("is {}, not {}", got, want);
-  return fmt::format("differs in {} of {} values: at {} it is {}, not {}", wrong, expected.count(),
-                     place_of(first, expected.dims()), got, want);
+std::string element_text(const Tensor& tensor, int64_t index) {
+  if (tensor.type() == Type::string) return fmt::format("\"{}\"", tensor.strings()[index]);
+  return is_float(tensor.type()) ? fmt::format("{:.7g}", tensor.double_at(index))
+                                 : fmt::to_string(tensor.int_at(index));
 }
 
 template <class T>
-Comparison compare_exactly(const Tensor& expected, const std::vector<T>& want, const std::vector<T>& got) {
+Comparison compare_exactly(const std::vector<T>& want, const std::vector<T>& got) {
   Comparison result;
-  const int64_t first = std::ranges::mismatch(want, got).in1 - want.begin();
-  for (size_t i = first; i < want.size(); ++i) {
+  for (int64_t i = 0; i < std::ssize(want); ++i) {
     if (want[i] == got[i]) continue;
-    ++result.wrong;
-    if constexpr (std::is_arithmetic_v<T>) {
-      const double gap = std::abs(static_cast<double>(want[i]) - static_cast<double>(got[i]));
-      result.largest_error = std::max(result.largest_error, gap);
-    }
+    double gap = 1;
+    if constexpr (std::is_arithmetic_v<T>) gap = std::abs(static_cast<double>(want[i]) - static_cast<double>(got[i]));
+    result.gaps.push_back({i, gap, true});
+    result.largest_error = std::max(result.largest_error, gap);
   }
-  if (result.wrong != 0) result.difference = describe(expected, result.wrong, first, want[first], got[first]);
   return result;
 }
 
-Comparison compare_floats(const Tensor& expected, const Tensor& actual, double slack) {
-  const std::vector<double> wanted = expected.doubles(), found = actual.doubles();
-  const double *want = wanted.data(), *got = found.data();
-  const int64_t count = std::ssize(wanted);
+Comparison compare_floats(const std::vector<double>& want, const std::vector<double>& got, double slack) {
   double largest = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    if (const double size = std::fabs(want[i]); size > largest && size != infinity) largest = size;
+  for (const double value : want) {
+    if (std::abs(value) < fill_magnitude) largest = std::max(largest, std::abs(value));
   }
-  const double shared = share_of_largest * largest + least_tolerance;
+  const double jump = slack * (share_of_largest * largest + least_jump);
   Comparison result;
-  int64_t first = 0;
-  for (int64_t i = count - 1; i >= 0; --i) {
+  for (int64_t i = 0; i < std::ssize(want); ++i) {
     if (want[i] == got[i] || (std::isnan(want[i]) && std::isnan(got[i]))) continue;
-    const double gap = std::isfinite(want[i]) && std::isfinite(got[i]) ? std::fabs(want[i] - got[i]) : infinity;
-    if (gap > result.largest_error) result.largest_error = gap;
-    if (gap != infinity && gap <= slack * (share_of_element * std::fabs(want[i]) + shared)) continue;
-    ++result.wrong;
-    first = i;
-  }
-  result.largest_error /= std::max(largest, least_tolerance);
-  if (result.wrong != 0) {
-    result.difference =
-        describe(expected, result.wrong, first, fmt::format("{:.7g}", want[first]), fmt::format("{:.7g}", got[first]));
+    const bool is_finite = std::isfinite(want[i]) && std::isfinite(got[i]);
+    const double gap = is_finite ? std::abs(want[i] - got[i]) : infinity, size = is_finite ? std::abs(want[i]) : 0;
+    const double allowed = slack * share_of_element * size + least_normal;
+    result.largest_error = std::max(result.largest_error, gap / std::max({largest, size, least_jump}));
+    if (gap > allowed) result.gaps.push_back({i, gap, gap > allowed + jump});
   }
   return result;
 }
-
-bool holds_floats(const Tensor& tensor) { return is_float(tensor.type()) && is_numeric(tensor.type()); }
 
 }  // namespace
 
+bool Comparison::jumps() const { return !other_form.empty() || std::ranges::any_of(gaps, &Gap::is_jump); }
+
 Comparison compare(const Tensor& expected, const Tensor& actual, double slack) {
-  const auto wholly = [&](std::string how) { return Comparison{std::move(how), expected.count(), infinity}; };
+  const auto unlike = [](std::string how) {
+    return Comparison{.other_form = std::move(how), .largest_error = infinity};
+  };
   if (without_units(expected.dims()) != without_units(actual.dims())) {
-    return wholly(
+    return unlike(
         fmt::format("has shape [{}], not [{}]", fmt::join(actual.dims(), ","), fmt::join(expected.dims(), ",")));
   }
-  if (expected.type() == actual.type() && as_text(expected.bytes()) == as_text(actual.bytes())) {
-    return {};
-  }
+  if (expected.type() == actual.type() && as_text(expected.bytes()) == as_text(actual.bytes())) return {};
   if (!is_numeric(expected.type()) || !is_numeric(actual.type())) {
-    if (expected.type() != actual.type()) return wholly(fmt::format("is {}, not {}", actual.type(), expected.type()));
-    if (expected.type() == Type::string) return compare_exactly(expected, expected.strings(), actual.strings());
-    return wholly("has other bits");
+    if (expected.type() != actual.type()) return unlike(fmt::format("is {}, not {}", actual.type(), expected.type()));
+    if (expected.type() == Type::string) return compare_exactly(expected.strings(), actual.strings());
+    return unlike("has other bits");
   }
-  if (is_float(expected.type())) return compare_floats(expected, actual, slack);
-  if (is_float(actual.type())) return compare_exactly(expected, expected.doubles(), actual.doubles());
-  return compare_exactly(expected, expected.ints(), actual.ints());
+  if (is_float(expected.type())) return compare_floats(expected.doubles(), actual.doubles(), slack);
+  if (is_float(actual.type())) return compare_exactly(expected.doubles(), actual.doubles());
+  return compare_exactly(expected.ints(), actual.ints());
 }
 
-NamedComparison compare(const NamedTensors& expected, const NamedTensors& actual, double slack) {
-  NamedComparison overall;
-  for (const auto& [name, want] : expected) {
-    const auto got = actual.find(name);
-    if (got == actual.end()) return {{"is missing", want.count(), infinity}, name};
-    const Comparison result = compare(want, got->second, slack);
-    if (!result.agrees()) return {result, name};
-    overall.largest_error = std::max(overall.largest_error, result.largest_error);
+std::string describe(const Comparison& comparison, const Tensor& expected, const Tensor& actual) {
+  if (!comparison.other_form.empty()) return comparison.other_form;
+  const int64_t first = comparison.gaps.front().index;
+  const std::string values = fmt::format("is {}, not {}", element_text(actual, first), element_text(expected, first));
+  if (expected.count() == 1) return values;
+  return fmt::format("differs in {} of {} values: at {} it {}", comparison.gaps.size(), expected.count(),
+                     place_of(first, expected.dims()), values);
+}
+
+double share_of_nan(const NamedTensors& tensors) {
+  int64_t nans = 0, all = 0;
+  for (const auto& [name, tensor] : tensors) {
+    all += tensor.count();
+    if (!is_float(tensor.type()) || !is_numeric(tensor.type())) continue;
+    nans += std::ranges::count_if(tensor.doubles(), [](double x) { return std::isnan(x); });
   }
-  return overall;
-}
-
-bool is_finite(const Tensor& tensor) {
-  return !holds_floats(tensor) || std::ranges::all_of(tensor.doubles(), [](double x) { return std::isfinite(x); });
-}
-
-bool is_finite(const NamedTensors& tensors) {
-  return std::ranges::all_of(tensors, [](const auto& entry) { return is_finite(entry.second); });
-}
-
-bool has_nan(const Tensor& tensor) {
-  return holds_floats(tensor) && std::ranges::any_of(tensor.doubles(), [](double x) { return std::isnan(x); });
+  return static_cast<double>(nans) / static_cast<double>(std::max<int64_t>(all, 1));
 }
 
 }  // namespace onnxfit

@@ -85,8 +85,10 @@ bool draws_random_numbers(const Node& node) {
          (node.domain.empty() && node.op.starts_with("Random"));
 }
 
-bool seed_alike(Model& original, Model& candidate) {
-  const std::vector<Node*> ours = random_nodes(original), theirs = random_nodes(candidate);
+bool seed_alike(Model& original, const std::vector<Model*>& stages) {
+  const std::vector<Node*> ours = random_nodes(original);
+  std::vector<Node*> theirs;
+  for (const Model* stage : stages) theirs.append_range(random_nodes(*stage));
   std::map<std::string, int64_t> by_name;
   for (const Node* node : ours) {
     const auto named_alike = [&](const Node* other) { return other->output()->name == node->output()->name; };
@@ -95,14 +97,6 @@ bool seed_alike(Model& original, Model& candidate) {
   seed(ours, by_name);
   seed(theirs, by_name);
   return !ours.empty() || !theirs.empty();
-}
-
-bool seed_by_name(Model& model) {
-  const std::vector<Node*> nodes = random_nodes(model);
-  std::map<std::string, int64_t> by_name;
-  for (const Node* node : nodes) by_name[node->output()->name] = std::hash<std::string>()(node->output()->name) % 2000;
-  seed(nodes, by_name);
-  return !nodes.empty();
 }
 
 void emulate_half(Model& model) {

@@ -7,12 +7,9 @@ namespace onnxfit {
 
 bool draws_random_numbers(const Node& node);
 
-/// Gives each random operator without a seed one, the same in both models where its result has the same name or,
+/// Gives each random operator without a seed one, the same on both sides where its result has the same name or,
 /// failing that, the same place among the others. False if neither has a random operator.
-bool seed_alike(Model& original, Model& candidate);
-
-/// Gives each random operator without a seed one that follows from the name of its result. False if there is none.
-bool seed_by_name(Model& model);
+bool seed_alike(Model& original, const std::vector<Model*>& stages);
 
 /// Rounds every float tensor of an inferred model to FP16, as a device that stores them so would. Arithmetic inside a
 /// node stays in float, like such a device's accumulators. Stored constants saturate; computed values overflow.

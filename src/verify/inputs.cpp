@@ -9,6 +9,7 @@
 
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
+#include "reference/interface.hpp"
 #include "support/integers.hpp"
 #include "support/text.hpp"
 #include "verify/compare.hpp"
@@ -206,8 +207,8 @@ std::span<const Style> styles() {
       {.name = "normal"},
       {.name = "uniform", .spread = uniform, .mask_share = 1},
       {.name = "wide", .scale = 3, .mask_share = 0.8, .negative_indices = true},
-      {.name = "tied", .spread = halves, .scale = 1.5},
       {.name = "low", .scale = 0.7, .shift = -3, .mask_share = 0},
+      {.name = "tied", .spread = halves, .scale = 1.5},
       {.name = "high", .scale = 0.7, .shift = 3, .mask_share = 1, .negative_indices = true},
       {.name = "narrow", .scale = 0.05, .mask_share = 0.1},
       {.name = "very wide", .scale = 30},
@@ -227,13 +228,8 @@ InputGenerator::InputGenerator(const Model& model, const InputShapes& shapes,
     const auto dims = shapes.find(model_.inputs[i].name);
     if (dims != shapes.end()) inputs[i]->fact.shape = Shape(dims->second);
   }
-  for (Node& node : model_.graph->nodes()) {
-    try {
-      infer(node);
-    } catch (const Error& error) {
-      if (objection_.empty()) objection_ = error.what();
-    }
-  }
+  forget(*model_.graph);
+  objection_ = infer_what_can_be(*model_.graph);
   auto found = find_needs(*model_.graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = model_.inputs[i].name;
@@ -293,10 +289,55 @@ NamedTensors InputGenerator::vary(const NamedTensors& sample, double noise, uint
   return varied;
 }
 
+NamedTensors InputGenerator::sprinkle(NamedTensors inputs, const std::map<std::string, std::vector<double>>& values,
+                                      double share, uint64_t seed) const {
+  Random random(seed);
+  for (size_t i = 0; i < needs_.size(); ++i) {
+    const Need& need = needs_[i].all;
+    const auto given = inputs.find(model_.inputs[i].name);
+    if (given == inputs.end() || !values.contains(given->first) || !is_numeric(given->second.type())) continue;
+    if (need.is_mask || need.contents || need.distinct_for != nullptr || !needs_[i].columns.empty()) continue;
+    const Type type = given->second.type();
+    std::vector<double> choices = values.at(given->first);
+    std::erase_if(choices, [&](double value) {
+      if (!need.valid.contains(value) || !need.domain.contains(value)) return true;
+      if (!is_float(type)) return !Range::of(type).meet(Range::of(Type::i32)).contains(value);
+      return std::isfinite(Tensor::filled(type, {}, value).double_at(0)) != std::isfinite(value);
+    });
+    if (choices.empty()) continue;
+    std::vector<double> elements = given->second.doubles();
+    for (double& element : elements) {
+      if (random.unit() < share) element = choices[random.below(std::ssize(choices))];
+    }
+    given->second = Tensor::from_doubles(type, given->second.dims(), elements);
+  }
+  return inputs;
+}
+
+bool InputGenerator::has_masks_or_indices() const {
+  const auto is_boolean = [](const Value* input) { return input->fact.type == Type::boolean; };
+  const auto selects = [](const Needs& needs) {
+    return needs.all.is_mask || needs.all.is_index || !needs.columns.empty();
+  };
+  return std::ranges::any_of(model_.graph->inputs(), is_boolean) || std::ranges::any_of(needs_, selects);
+}
+
 double InputGenerator::work() const {
   double total = 0;
   for (const Node* node : model_.graph->all_nodes()) total += work_of(*node);
   return total;
+}
+
+NamedTensors completed(NamedTensors sample, const Model& model, InputShapes fixed,
+                       const std::map<std::string, Range>& ranges) {
+  bool is_complete = true;
+  for (const Port& port : model.inputs) {
+    const auto given = sample.find(port.name);
+    if (given != sample.end()) fixed[port.name] = conformed(given->second, port.declared).dims();
+    is_complete = is_complete && (given != sample.end() || sample.contains(port.name + "[0]"));
+  }
+  if (!is_complete) sample.merge(InputGenerator(model, size_choices(model, fixed)[0], ranges).draw(styles()[0], 0));
+  return sample;
 }
 
 std::vector<NamedTensors> accepted_inputs(const Model& model, const Session& session, const InputShapes& fixed,
@@ -308,8 +349,10 @@ std::vector<NamedTensors> accepted_inputs(const Model& model, const Session& ses
       for (int attempt = 0; attempt < count + 1 && std::ssize(finite) < count; ++attempt) {
         NamedTensors inputs = generator.draw(styles()[attempt % 2], hash_combine(seed, attempt), caution);
         try {
-          (is_finite(session.run(inputs, std::chrono::seconds(120))) ? finite : not_finite)
+          (share_of_nan(session.run(inputs, {std::chrono::seconds(120)})) == 0 ? finite : not_finite)
               .push_back(std::move(inputs));
+        } catch (const ReferenceExhausted&) {
+          return finite;
         } catch (const ReferenceError&) {
           break;
         }

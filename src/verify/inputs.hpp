@@ -49,9 +49,11 @@ class InputGenerator {
   NamedTensors draw(const Style& style, uint64_t seed, int caution = 0) const;
   /// Like `sample`, with noise on those floats that are data.
   NamedTensors vary(const NamedTensors& sample, double noise, uint64_t seed) const;
+  /// `inputs` with this share of their elements replaced by `values`, as far as the model accepts those.
+  NamedTensors sprinkle(NamedTensors inputs, const std::map<std::string, std::vector<double>>& values, double share,
+                        uint64_t seed) const;
 
-  /// The model, inferred for these sizes.
-  const Model& model() const { return model_; }
+  bool has_masks_or_indices() const;
   /// Why inference expects the model to refuse these sizes. Empty if it does not.
   const std::string& objection() const { return objection_; }
   /// What one run costs, in the units of work_of().
@@ -67,7 +69,16 @@ class InputGenerator {
 /// input. There is only one if `fixed` leaves no axis open.
 std::vector<InputShapes> size_choices(const Model& model, const InputShapes& fixed = {});
 
-/// Up to `count` ordinary input sets of one size, on each of which `session` runs: those with finite results if there
+/// The names of the axes that `fixed` leaves open.
+std::vector<std::string> open_axes(const Model& model, const InputShapes& fixed);
+/// `shapes` with another size for the open axis of that name.
+InputShapes with_axis(const Model& model, InputShapes shapes, const std::string& axis, int64_t size);
+
+/// The sample, with generated arrays for the inputs that it leaves out.
+NamedTensors completed(NamedTensors sample, const Model& model, InputShapes fixed = {},
+                       const std::map<std::string, Range>& ranges = {});
+
+/// Up to `count` ordinary input sets of one size, on each of which `session` runs: those that give no NaN if there
 /// are any. Empty if it refuses all that were tried.
 std::vector<NamedTensors> accepted_inputs(const Model& model, const Session& session, const InputShapes& fixed = {},
                                           int count = 1, uint64_t seed = 0);

@@ -21,7 +21,10 @@ void for_styles(std::string_view text, const std::function<void(const NamedTenso
 }
 
 void expect_finite(std::string_view text) {
-  for_styles(text, [&](const NamedTensors& outputs) { EXPECT_TRUE(is_finite(outputs)) << text; });
+  for_styles(text, [&](const NamedTensors& outputs) {
+    EXPECT_EQ(share_of_nan(outputs), 0) << text;
+    for (const auto& [name, tensor] : outputs) EXPECT_LT(tensor.range().magnitude(), infinity) << text;
+  });
 }
 
 size_t distinct_count(const Tensor& tensor) {

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <unordered_set>
 
 #include "onnx_io/onnx_io.hpp"
 #include "ops/infer.hpp"
-#include "reference/stand_in.hpp"
 #include "verify/emulate.hpp"
-#include "verify/interface.hpp"
-#include "verify/mismatch.hpp"
+#include "verify/observe.hpp"
+#include "verify/pieces.hpp"
 
 namespace onnxfit {
 namespace {
@@ -18,194 +17,155 @@ namespace {
 using Outcome = Trial::Outcome;
 using Status = Verification::Status;
 
+/// Some inputs keep a loop going for ever.
 constexpr std::chrono::seconds loop_limit(60);
-/// A few units in the last place of a float: what one rewrite may move a value by.
-constexpr double rounding_noise = 4e-7;
-/// Enough to move a value off a step, and little enough to stay in the same part of the model's behaviour.
-constexpr double step_noise = 1e-3;
-/// The candidate rounds at every node, where the test for instability moves only the inputs.
-constexpr double instability_margin = 8;
 
 bool has_loops(const Model& model) {
   return std::ranges::any_of(model.graph->all_nodes(), [](const Node* node) { return node->is("Loop"); });
 }
 
-/// ONNX Runtime has the last word on whether a model runs.
-void infer_what_can_be(Model& model) {
-  for (Node& node : model.graph->nodes()) {
-    try {
-      infer(node);
-    } catch (const Error&) {
-      continue;
-    }
+/// ONNX Runtime's objection, if it has one.
+std::optional<std::string> try_loading(Runnable& runnable) {
+  try {
+    runnable.load();
+    return std::nullopt;
+  } catch (const ReferenceError& error) {
+    return error.what();
   }
 }
 
-/// A sequence that is longer in the candidate shows as a member that the original lacks.
-std::optional<std::string> extra_member(const NamedTensors& expected, const NamedTensors& actual,
-                                        const Model& original) {
-  for (const auto& [name, tensor] : actual) {
-    const auto owns = [&](const Port& port) { return name.starts_with(port.name + "["); };
-    if (!expected.contains(name) && std::ranges::any_of(original.outputs, owns)) return name;
+/// The computed tensors that an output depends on, in order.
+std::vector<const Value*> ancestors_of(const Model& model, const std::string& output) {
+  std::unordered_set<const Value*> needed;
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    if (model.outputs[i].name == output) needed.insert(model.graph->outputs()[i]);
+  }
+  for (const Node& node : model.graph->nodes() | std::views::reverse) {
+    if (std::ranges::none_of(node.outputs(), [&](const Value* result) { return needed.contains(result); })) continue;
+    needed.insert_range(node.inputs());
+    needed.insert_range(node.captures());
+  }
+  std::vector<const Value*> ancestors = computed_tensors(*model.graph);
+  std::erase_if(ancestors, [&](const Value* value) { return !needed.contains(value) || value->name.empty(); });
+  return ancestors;
+}
+
+bool depends_on_data(const Value& value) { return value.fact.shape && value.fact.shape->depends_on(Source::data); }
+
+}  // namespace
+
+ModelPair::ModelPair(const Path& original, Chain candidate, const VerifyOptions& options)
+    : original_{load_model(original)},
+      candidate_(std::move(candidate)),
+      options_(options),
+      slack_(options.half ? half_slack : 1) {}
+
+std::optional<Verification> ModelPair::load_original() {
+  const auto objection = try_loading(original_);
+  if (!objection) return std::nullopt;
+  const Verification nothing{.reason = "ONNX Runtime does not load the original: " + *objection};
+  const auto pieces = cut_around_unknown_nodes(original_, candidate_);
+  original_.is_file = false;
+  if (!pieces || try_loading(original_)) return nothing;
+  has_gap_ = pieces->lacking.empty() || !pieces->cover_all;
+  if (pieces->lacking.empty()) {
+    substitute_ =
+        fmt::format("ONNX Runtime does not load the original ({}), so it ran as onnxfit reads it", *objection);
+    for (Runnable& stage : candidate_.stages) stage.is_file = stage.is_file && !try_loading(stage);
+  } else {
+    substitute_ = fmt::format("ONNX Runtime lacks {}, so {}", pieces->lacking,
+                              has_gap_ ? "only some pieces around it were compared"
+                                       : "the pieces around it were compared; it is itself unchanged");
   }
   return std::nullopt;
 }
 
-/// `actual`, with NaN wherever `expected` has one.
-NamedTensors with_nans_of(const NamedTensors& expected, NamedTensors actual) {
-  for (auto& [name, tensor] : actual) {
-    const auto wanted = expected.find(name);
-    if (wanted == expected.end() || !has_nan(wanted->second) || wanted->second.count() != tensor.count()) continue;
-    std::vector<double> values = tensor.doubles();
-    std::ranges::transform(wanted->second.doubles(), values, values.begin(),
-                           [](double theirs, double ours) { return std::isnan(theirs) ? theirs : ours; });
-    tensor = Tensor::from_doubles(wanted->second.type(), tensor.dims(), values);
+std::optional<Verification> ModelPair::load() {
+  std::vector<Model*> stages;
+  for (Runnable& stage : candidate_.stages) stages.push_back(&stage.model);
+  run_options_.afresh = seed_alike(original_.model, stages);
+  if (has_loops(original_.model)) run_options_.limit = loop_limit;
+  original_.is_file = !run_options_.afresh;
+  infer_what_can_be(*original_.model.graph);
+  if (auto verdict = load_original()) return verdict;
+  oracle_.emplace(original_.model, slack_, run_options_);
+
+  for (Runnable& stage : candidate_.stages) {
+    const bool is_emulated = options_.half && stage.on_target;
+    stage.is_file = stage.is_file && !is_emulated && !run_options_.afresh;
+    infer_what_can_be(*stage.model.graph);
+    if (is_emulated) emulate_half(stage.model);
+    if (const auto objection = try_loading(stage)) {
+      return Verification{.status = Status::different,
+                          .reason = "ONNX Runtime loads the original but not the second model: " + *objection};
+    }
   }
-  return actual;
+  // What the original calls X_shape is an output like any other.
+  Interface& interface = candidate_.interface;
+  interface.outputs = original_.model.outputs;
+  std::erase_if(interface.padded, [&](const std::string& name) {
+    return std::ranges::contains(interface.outputs, sizes_output_of(name), &Port::name);
+  });
+  return std::nullopt;
 }
 
-double noise_of_rounding(const NamedTensors& inputs) {
-  const auto is_half = [](const auto& entry) {
-    return is_float(entry.second.type()) && bits_of(entry.second.type()) == 16;
-  };
-  return std::ranges::any_of(inputs, is_half) ? step_noise : rounding_noise;
-}
-
-}  // namespace
-
-void ModelPair::Side::open() { session = altered ? Session::of(model) : session_of_file(model); }
-
-ModelPair::ModelPair(const Path& original, const Path& candidate, const VerifyOptions& options)
-    : original_{load_model(original)}, slack_(options.slack * (options.half ? half_slack : 1)) {
-  const auto end_with = [&](Status status, std::string_view what, const std::exception& cause) {
-    early_verdict_ = {.status = status, .reason = fmt::format("{}: {}", what, cause.what())};
-  };
-  try {
-    candidate_ = {load_model(candidate)};
-  } catch (const Error& error) {
-    end_with(Status::different, "the second model cannot be read", error);
-    return;
-  }
-  has_loops_ = has_loops(original_.model) || has_loops(candidate_.model);
-  is_random_ = seed_alike(original_.model, candidate_.model);
-  original_.altered = is_random_;
-  candidate_.altered = is_random_ || options.half;
-  if (original_.altered) infer_what_can_be(original_.model);
-  if (candidate_.altered) infer_what_can_be(candidate_.model);
-  if (options.half) emulate_half(candidate_.model);
-
-  try {
-    original_.open();
-  } catch (const ReferenceError& error) {
-    end_with(Status::unverified, "ONNX Runtime does not load the original", error);
-    return;
-  }
-  const bool stands_in = !original_.session->objection().empty();
-  if (stands_in) notes_.emplace_back("the original ran at an older opset, with ONNX's definitions of newer operators");
-  try {
-    candidate_.open();
-    const std::string& objection = candidate_.session->objection();
-    if (!stands_in && !objection.empty() && candidate_.model.opset <= reference_opset) throw ReferenceError(objection);
-  } catch (const ReferenceError& error) {
-    end_with(Status::different, "ONNX Runtime loads the original but not the second model", error);
+void ModelPair::qualify(Verification& verdict) const {
+  if (substitute_.empty()) return;
+  if (has_gap_ && verdict.status == Status::equal) {
+    verdict.status = Status::unverified;
+    verdict.reason = substitute_;
+  } else {
+    verdict.notes.push_back(substitute_);
   }
 }
 
-NamedTensors ModelPair::run(Side& side, const NamedTensors& inputs) const {
-  // A session's random numbers go on from run to run, and the two sides do not run equally often.
-  if (is_random_) side.open();
-  return has_loops_ ? side.session->run(inputs, loop_limit) : side.session->run(inputs);
-}
-
-Trial ModelPair::outputs_on(const NamedTensors& inputs, NamedTensors& expected) {
+Trial ModelPair::compare_on(const NamedTensors& inputs, const NamedTensors& expected) {
+  NamedTensors results;
   try {
-    expected = run(original_, inputs);
-  } catch (const ReferenceError& error) {
-    return {Outcome::refused, error.what()};
-  }
-  const auto adapted = adapt_inputs(inputs, candidate_.model.inputs);
-  if (!adapted) return {Outcome::differed, "the second model " + adapted.error()};
-  NamedTensors outputs;
-  try {
-    outputs = run(candidate_, *adapted);
+    results = candidate_.run(inputs, run_options_);
+  } catch (const ReferenceExhausted&) {
+    throw;
   } catch (const ReferenceError& error) {
     return {Outcome::differed, fmt::format("the second model fails where the original runs: {}", error.what())};
   }
-  if (overflowed(outputs) && !expected.contains(std::string(overflow_flag))) {
-    return {Outcome::overflowed, "they select more rows than --max-rows keeps"};
-  }
-  const auto actual = without_padding(std::move(outputs), original_.model.outputs);
-  if (!actual) return {Outcome::differed, "output " + actual.error()};
-  if (const auto extra = extra_member(expected, *actual, original_.model)) {
-    return {Outcome::differed, fmt::format("the original has no output '{}'", *extra), *extra};
-  }
-  const NamedComparison result = compare(expected, *actual, slack_);
-  if (result.agrees()) return {.outcome = Outcome::agreed, .largest_error = result.largest_error};
-  return {Outcome::differed,
-          fmt::format("output '{}' {}", result.name, result.difference),
-          result.name,
-          {},
-          result.largest_error,
-          true,
-          compare(expected, with_nans_of(expected, *actual), slack_).agrees()};
+  if (has_overflowed(results, candidate_.interface)) return {Outcome::overflowed};
+  const auto actual = outputs_among(results, candidate_.interface);
+  if (!actual) return {Outcome::differed, actual.error()};
+  NamedTensors wanted = expected;
+  for (const std::string& name : options_.removed_outputs) wanted.erase(name);
+  return oracle_->judge(inputs, wanted, *actual);
 }
 
-bool ModelPair::is_unstable(const Trial& trial, const NamedTensors& inputs, const NamedTensors& expected,
-                            const InputGenerator& generator) {
-  if (!expected.contains(trial.output) || !is_float(expected.at(trial.output).type())) return false;
-  for (const uint64_t seed : {1, 2}) {
-    try {
-      const NamedTensors moved = run(original_, generator.vary(inputs, noise_of_rounding(inputs), seed));
-      if (!moved.contains(trial.output)) continue;
-      const Comparison own = compare(expected.at(trial.output), moved.at(trial.output), slack_ / instability_margin);
-      if (!own.agrees() && own.largest_error * instability_margin >= trial.largest_error) return true;
-    } catch (const ReferenceError&) {
-      return false;
-    }
-  }
-  return false;
-}
-
-void ModelPair::explain(Trial& trial, const NamedTensors& inputs, const NamedTensors& expected,
-                        const InputGenerator& generator) {
-  infer_what_can_be(candidate_.model);
-  const NamedTensors adapted = adapt_inputs(inputs, candidate_.model.inputs).value_or(NamedTensors());
-  const Divergence found =
-      find_divergence({generator.model(), inputs}, {candidate_.model, adapted}, trial.output, slack_);
-  trial.first_tensor = found.tensor;
-  trial.is_at_quantizer = found.is_quantizer;
-  const auto set_aside = [&](Outcome outcome, std::string why) {
-    trial.outcome = outcome;
-    trial.detail = std::move(why);
-  };
-  NamedTensors ignored;
-  switch (found.cause) {
-    case Divergence::Cause::computation: return;
-    case Divergence::Cause::nan_operand: trial.outcome = Outcome::not_finite; return;
-    case Divergence::Cause::arithmetic:
-      if (!is_unstable(trial, inputs, expected, generator)) return;
-      return set_aside(Outcome::rounding,
-                       fmt::format("the original's own '{}' moves as much when its input is rounded", trial.output));
-    case Divergence::Cause::hidden_step:
-      if (std::ranges::none_of(std::array{1, 2}, [&](uint64_t seed) {
-            return outputs_on(generator.vary(inputs, step_noise, seed), ignored).outcome == Outcome::agreed;
-          })) {
-        return;
+std::string ModelPair::first_differing(const NamedTensors& inputs, const std::string& output) {
+  try {
+    NamedTensors known = candidate_.run(inputs, run_options_);
+    known.insert_range(inputs);
+    for (const auto& batch : in_batches(ancestors_of(original_.model, output))) {
+      const Observed ours = observe(original_.model, batch, inputs);
+      std::map<std::string_view, const Value*> by_name;
+      for (const Value* value : batch) by_name[value->name] = value;
+      NamedTensors theirs;
+      for (const Runnable& stage : candidate_.stages) {
+        std::vector<const Value*> shared = computed_tensors(*stage.model.graph);
+        // Inside a padded region a name goes on, but its rows are not the same rows.
+        std::erase_if(shared, [&](const Value* value) {
+          return !by_name.contains(value->name) || depends_on_data(*by_name[value->name]) != depends_on_data(*value);
+        });
+        const NamedTensors feed = feed_for(known, stage.model.inputs).value_or(NamedTensors());
+        for (const auto& [value, tensor] : observe(stage.model, shared, feed)) theirs[value->name] = tensor;
       }
-      [[fallthrough]];
-    case Divergence::Cause::rounding:
-      return set_aside(Outcome::rounding, fmt::format("rounding decides a threshold, tie or step at {}", found.step));
+      for (const Value* value : batch) {
+        if (!ours.contains(value) || !theirs.contains(value->name)) continue;
+        const Tensor &want = ours.at(value), &got = theirs[value->name];
+        // Between the inputs and the outputs, a rewrite may merge axes.
+        const bool same_count = want.count() == got.count() && !value->is_output();
+        if (compare(want, same_count ? got.reshaped(want.dims()) : got, slack_).jumps()) return value->name;
+      }
+    }
+  } catch (const ReferenceError&) {
+    return output;
   }
-}
-
-Trial ModelPair::compare_on(const NamedTensors& inputs, const InputGenerator& generator) {
-  NamedTensors expected;
-  Trial trial = outputs_on(inputs, expected);
-  trial.finite = is_finite(expected);
-  if (trial.outcome != Outcome::differed) return trial;
-  if (!trial.output.empty()) explain(trial, inputs, expected, generator);
-  if (!trial.finite) trial.outcome = Outcome::not_finite;
-  return trial;
+  return output;
 }
 
 }  // namespace onnxfit

@@ -4,7 +4,6 @@
 #include <zip.h>
 
 #include "support/error.hpp"
-#include "verify/interface.hpp"
 #include "verify/npy.hpp"
 
 namespace onnxfit {
@@ -49,15 +48,6 @@ TEST(Npz, RefusesDamagedFiles) {
     write_file(folder / "t.npz", contents);
     EXPECT_THROW(load_npz(folder / "t.npz"), Error);
   }
-}
-
-TEST(Interface, AlignsAxesOfSizeOne) {
-  const Expr n = Expr::symbol("n");
-  EXPECT_EQ(aligned({5, 3}, {1, n, 3}), (Dims{1, 5, 3}));
-  EXPECT_EQ(aligned({1, 3}, {1, n, 3}), (Dims{1, 1, 3}));
-  EXPECT_EQ(aligned({1, 5}, {n}), (Dims{5}));
-  EXPECT_EQ(aligned({}, Shape(Dims{1})), (Dims{1}));
-  EXPECT_EQ(aligned({2, 3}, Shape(Dims{3, 2})), std::nullopt);
 }
 
 }  // namespace

@@ -56,6 +56,29 @@ InputShapes shapes_for(const Model& model, const InputShapes& fixed, const Plan&
 
 }  // namespace
 
+std::vector<std::string> open_axes(const Model& model, const InputShapes& fixed) {
+  const std::map<std::string, int64_t> pinned = fixed_symbols(model, fixed);
+  std::vector<std::string> names;
+  for (const Value* input : model.graph->inputs()) {
+    for (const Expr& size : input->fact.shape.value_or(Shape())) {
+      const bool is_open = !size.is_number() && !pinned.contains(size.text());
+      if (is_open && !std::ranges::contains(names, size.text())) names.push_back(size.text());
+    }
+  }
+  return names;
+}
+
+InputShapes with_axis(const Model& model, InputShapes shapes, const std::string& axis, int64_t size) {
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    const Shape shape = model.graph->inputs()[i]->fact.shape.value_or(Shape());
+    Dims& dims = shapes[model.inputs[i].name];
+    for (size_t at = 0; at < std::min(shape.size(), dims.size()); ++at) {
+      if (!shape[at].is_number() && shape[at].text() == axis) dims[at] = size;
+    }
+  }
+  return shapes;
+}
+
 std::vector<InputShapes> size_choices(const Model& model, const InputShapes& fixed) {
   std::vector<InputShapes> choices;
   for (const Plan& plan : plans) {

@@ -1,26 +1,45 @@
-// Which inputs to try, and what their outcomes add up to.
+// Which inputs to try.
 #include "verify/verify.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "ops/traits.hpp"
+#include "support/error.hpp"
 #include "support/integers.hpp"
 #include "support/progress.hpp"
-#include "support/text.hpp"
-#include "verify/interface.hpp"
+#include "verify/extremes.hpp"
+#include "verify/inputs.hpp"
 #include "verify/model_pair.hpp"
+#include "verify/tally.hpp"
 
 namespace onnxfit {
 namespace {
 
 using Outcome = Trial::Outcome;
-using Status = Verification::Status;
 
 /// In the units of work_of(): about a second.
 constexpr double work_budget = 4e8;
-constexpr int fewest_sets = 2, sizes_to_try = 3, draws_per_style = 3;
+constexpr int sizes_to_try = 3, draws_per_style = 3, edge_axes = 4;
+/// Past what 16, 12, 10 and 8 bits count.
+constexpr int64_t long_sizes[] = {66000, 4100, 1030, 260};
+
+/// Large values put among ordinary ones.
+struct Sprinkling {
+  std::string_view name;
+  double share;
+  /// None for the model's own constants.
+  std::vector<double> fills;
+};
+const Sprinkling sprinklings[] = {
+    {"the model's own constants", 0.5, {}},
+    {"mask fills", 0.5, {-1e4, -largest_half, -1e9, -1e30, std::numeric_limits<float>::lowest()}},
+    {"nothing but the lowest float", 1, {std::numeric_limits<float>::lowest()}},
+    {"-inf", 0.3, {-infinity}},
+};
 
 InputShapes shapes_of(const NamedTensors& tensors) {
   InputShapes shapes;
@@ -34,222 +53,253 @@ std::string text_of(const InputShapes& shapes) {
   return fmt::format("{}", fmt::join(parts, " "));
 }
 
+const Port* input_of(const Chain& chain, const std::string& name) {
+  for (const Runnable& stage : chain.stages) {
+    const auto port = std::ranges::find(stage.model.inputs, name, &Port::name);
+    if (port != stage.model.inputs.end()) return &*port;
+  }
+  return nullptr;
+}
+
+/// The original, with the open axes pinned that the candidate pins.
+Model with_sizes_of(const Chain& candidate, const Model& original) {
+  Model pinned = original.clone();
+  for (size_t i = 0; i < pinned.inputs.size(); ++i) {
+    const Port* port = input_of(candidate, pinned.inputs[i].name);
+    if (port == nullptr || !port->declared.shape) continue;
+    const Shape& theirs = *port->declared.shape;
+    std::optional<Shape>& ours = pinned.graph->inputs()[i]->fact.shape;
+    if (!ours) {
+      ours = theirs;
+    } else if (const auto dims = theirs.is_static() ? aligned(theirs.dims(), *ours) : std::nullopt) {
+      ours = Shape(*dims);
+    } else if (ours->rank() == theirs.rank()) {
+      std::ranges::transform(*ours, theirs, ours->begin(), [](const Expr& own, const Expr& other) {
+        return !own.is_number() && other.is_number() ? other : own;
+      });
+    }
+  }
+  return pinned;
+}
+
 class Verifier {
  public:
-  Verifier(ModelPair& pair, const VerifyOptions& options) : pair_(pair), options_(options) {}
+  Verifier(ModelPair& pair, const VerifyOptions& options)
+      : pair_(pair),
+        options_(options),
+        model_(with_sizes_of(pair.candidate(), pair.original())),
+        fixed_(shapes_of(options.pinned)),
+        ranges_(options.ranges),
+        extremes_(extremes_of(pair.original())),
+        tally_(!options.allow_quantizer_steps && !options.half && quantizes_activations(*model_.graph)) {
+    fixed_.insert_range(options.shapes);
+    for (const Port& port : pair.candidate().interface.inputs) {
+      if (port.declared.bounds != Range()) ranges_.emplace(port.name, port.declared.bounds);
+    }
+    for (const Runnable& stage : pair.candidate().stages) {
+      std::map<std::string, Extremes> theirs = extremes_of(stage.model);
+      for (auto& [name, ours] : extremes_) ours.landmarks.append_range(theirs[name].landmarks);
+    }
+  }
 
   Verification run() {
-    const InputShapes fixed = fixed_shapes();
-    for (size_t i = 0; i < options_.samples.size() && !failure_; ++i) try_sample(i, fixed);
-    if (!options_.samples_only) try_generated(fixed);
-    return verdict();
+    for (size_t i = 0; i < options_.samples.size() && !is_over(); ++i) try_sample(i);
+    if (!options_.samples_only) try_generated();
+    Verification verdict = tally_.verdict();
+    if (!verdict.output.empty() && witness_) verdict.first_tensor = pair_.first_differing(*witness_, verdict.output);
+    pair_.qualify(verdict);
+    return verdict;
   }
 
  private:
-  /// What the user gave, and what the candidate has pinned of the original's open axes.
-  InputShapes fixed_shapes() const {
-    InputShapes fixed = shapes_of(options_.pinned);
-    fixed.insert(options_.shapes.begin(), options_.shapes.end());
-    for (const Port& port : pair_.candidate().inputs) {
-      const auto ours = std::ranges::find(pair_.original().inputs, port.name, &Port::name);
-      if (ours == pair_.original().inputs.end() || !port.declared.is_static()) continue;
-      const Dims dims = port.declared.shape->dims();
-      if (const auto fitting = ours->declared.shape ? aligned(dims, *ours->declared.shape) : dims) {
-        fixed.emplace(port.name, *fitting);
-      }
-    }
-    return fixed;
-  }
+  enum class Kind : uint8_t { sample, ordinary, unusual, long_axis };
 
-  NamedTensors prepared(NamedTensors inputs) const {
-    for (const auto& [name, tensor] : options_.pinned) inputs[name] = tensor;
-    for (const Port& port : pair_.original().inputs) {
-      const auto found = inputs.find(port.name);
-      if (found == inputs.end()) continue;
-      found->second = conformed(found->second, port.declared);
-      if (options_.half && found->second.type() == Type::f32)
-        found->second = found->second.cast(Type::f16).cast(Type::f32);
+  bool is_over() const { return tally_.has_failed() || is_exhausted_; }
+
+  /// Generated values are made to fit where the candidate has a narrower input, as its interface says that they must.
+  NamedTensors prepared(NamedTensors inputs, Kind kind) const {
+    for (auto& [name, tensor] : inputs) {
+      const Port* port = input_of(pair_.candidate(), name);
+      if (port == nullptr || !is_numeric(tensor.type()) || !is_numeric(port->declared.type)) continue;
+      const Type own = tensor.type(), other = port->declared.type;
+      const bool is_narrowed = bits_of(own) == 64 && bits_of(other) == 32 && (is_float(other) || !is_float(own));
+      if (kind != Kind::sample && is_narrowed) tensor = tensor.cast(other).cast(own);
     }
+    for (const auto& [name, tensor] : options_.pinned) inputs[name] = tensor;
     return inputs;
   }
 
-  /// A sample may leave out inputs, which are then generated.
-  void try_sample(size_t position, const InputShapes& fixed) {
-    NamedTensors sample = prepared(options_.samples[position]);
-    InputShapes shapes = shapes_of(sample);
-    shapes.insert(fixed.begin(), fixed.end());
-    const InputGenerator generator(pair_.original(), size_choices(pair_.original(), shapes)[0], options_.ranges);
-    sample.merge(generator.draw(styles()[0], options_.seed));
-    const std::string label = fmt::format("sample {}", position + 1);
-    if (const auto adapted = adapt_inputs(sample, pair_.candidate().inputs); !adapted && !options_.samples_only) {
-      notes_.push_back(fmt::format("{} was left out: the second model {}", label, adapted.error()));
-      return;
+  struct Attempt {
+    Outcome outcome;
+    bool gives_nan = false;
+  };
+
+  Attempt attempt(const NamedTensors& given, Kind kind, const std::string& label) {
+    const NamedTensors inputs = prepared(given, kind);
+    std::optional<NamedTensors> expected;
+    Trial trial;
+    try {
+      expected = pair_.run_original(inputs);
+      trial = pair_.compare_on(inputs, *expected);
+    } catch (const ReferenceExhausted& error) {
+      if (kind == Kind::long_axis) return {Outcome::refused};
+      is_exhausted_ = true;
+      trial = expected ? Trial{Outcome::differed, fmt::format("the second model does not finish: {}", error.what())}
+                       : Trial{Outcome::refused, error.what()};
+    } catch (const ReferenceError& error) {
+      if (kind == Kind::sample) {
+        throw Error(fmt::format("{} does not run on {}: {}", model_.path.string(), label, error.what()),
+                    "give samples that the model takes");
+      }
+      trial = {Outcome::refused, error.what()};
     }
-    Trial trial = pair_.compare_on(sample, generator);
-    // The user's own data is what the model is for, NaN or not.
-    if (trial.outcome == Outcome::not_finite) trial.outcome = Outcome::differed;
-    record(trial, true, label);
-    if (trial.outcome == Outcome::refused) {
-      notes_.push_back(fmt::format("the original does not run on {}: {}", label, trial.detail));
-      return;
+    const double nan_share = expected ? share_of_nan(*expected) : 0;
+    const Attempt result{trial.outcome, nan_share > 0};
+    // NaN against NaN shows nothing.
+    if (trial.outcome == Outcome::agreed && nan_share == 1) trial = {Outcome::refused, "it gives nothing but NaN"};
+    const bool is_ordinary = kind == Kind::sample || (kind == Kind::ordinary && nan_share == 0);
+    if (trial.outcome == Outcome::differed || (trial.outcome == Outcome::undecided && is_ordinary && !witness_)) {
+      witness_ = inputs;
     }
-    if (!sample_shapes_) sample_shapes_ = shapes_of(sample);
-    if (options_.samples_only || failure_ || position > 0) return;
-    const Trial varied = pair_.compare_on(prepared(generator.vary(sample, 0.25, options_.seed)), generator);
-    if (varied.outcome != Outcome::refused) record(varied, true, label + " with noise");
+    tally_.add(std::move(trial), is_ordinary, label);
+    return result;
   }
 
-  void try_generated(const InputShapes& fixed) {
-    std::vector<InputShapes> choices = size_choices(pair_.original(), fixed);
-    if (sample_shapes_ && choices.size() > 1) choices.insert(choices.begin(), *sample_shapes_);
-    int sizes_tried = 0;
-    std::vector<InputGenerator> doubted;
+  void try_sample(size_t position) {
+    const NamedTensors sample = completed(options_.samples[position], model_, fixed_, ranges_);
+    const std::string label = fmt::format("sample {}", position + 1);
+    attempt(sample, Kind::sample, label);
+    if (position > 0) return;
+    sample_shapes_ = shapes_of(sample);
+    if (options_.samples_only || is_over()) return;
+    const InputGenerator generator(model_, *sample_shapes_, ranges_);
+    attempt(generator.vary(sample, 0.25, options_.seed), Kind::ordinary, label + " with noise");
+  }
+
+  void try_generated() {
+    std::vector<InputShapes> choices = size_choices(model_, fixed_);
+    const bool has_open_axes = choices.size() > 1;
+    if (sample_shapes_ && has_open_axes) choices.insert(choices.begin(), *sample_shapes_);
+    std::vector<InputShapes> accepted, doubted;
     for (const InputShapes& shapes : choices) {
-      if (failure_ || sizes_tried == sizes_to_try || (sizes_tried > 1 && work_spent_ > work_budget)) return;
-      InputGenerator generator(pair_.original(), shapes, options_.ranges);
+      if (is_over() || accepted.size() == sizes_to_try || (accepted.size() > 1 && work_spent_ > work_budget)) break;
+      const InputGenerator generator(model_, shapes, ranges_);
       if (!generator.objection().empty()) {
-        if (doubted.size() < sizes_to_try) doubted.push_back(std::move(generator));
-      } else if (try_size(generator, sizes_tried, choices.size() > 1 ? " at " + text_of(shapes) : "")) {
-        ++sizes_tried;
+        doubted.push_back(shapes);
+      } else if (try_size(generator, accepted.empty(), has_open_axes ? " at " + text_of(shapes) : "")) {
+        accepted.push_back(shapes);
       }
     }
     // Inference may be wrong about a size.
-    for (const InputGenerator& generator : doubted) {
-      if (sizes_tried == 0 && !failure_ && try_size(generator, 0, "")) return;
+    for (const InputShapes& shapes : doubted | std::views::take(sizes_to_try)) {
+      if (accepted.empty() && !is_over() && try_size({model_, shapes, ranges_}, true, "")) accepted.push_back(shapes);
     }
+    if (!accepted.empty() && !options_.half) try_edges(accepted.front());
   }
 
   /// False if the original accepts nothing of this size.
-  bool try_size(const InputGenerator& generator, int sizes_tried, const std::string& where) {
+  bool try_size(const InputGenerator& generator, bool is_first, const std::string& where) {
     const double work = std::max(generator.work(), 1.0);
     const auto affordable = static_cast<int>(std::min(work_budget / work, 100.0));
-    const int all = static_cast<int>(styles().size());
-    const int sets = pair_.original().inputs.size() <= options_.pinned.size() ? 1
-                     : sizes_tried == 0                                       ? std::clamp(affordable, fewest_sets, all)
-                                                                              : std::clamp(affordable / 4, 1, all / 2);
+    const int all = static_cast<int>(styles().size()), fewest = generator.has_masks_or_indices() ? 4 : 2;
+    const auto is_pinned = [&](const Port& port) { return options_.pinned.contains(port.name); };
+    const int sets = std::ranges::all_of(model_.inputs, is_pinned) ? 1
+                     : is_first                                    ? std::clamp(affordable, fewest, all)
+                                                                   : std::clamp(affordable / 4, 1, all / 2);
     Progress progress("verifying" + where, sets);
-    least_caution_ = 0;
     int accepted = 0;
-    for (int i = 0; i < sets && !failure_; ++i, progress.advance()) {
+    for (int i = 0; i < sets && !is_over(); ++i, progress.advance()) {
       const Style& style = styles()[i];
       if (options_.half && !style.is_ordinary()) continue;
       if (try_style(generator, style, accepted == 0, where)) ++accepted;
       if (accepted == 0 && i == 1) break;
       work_spent_ += work;
     }
+    if (accepted > 0 && is_first && !options_.half) try_extremes(generator, where);
     return accepted > 0;
   }
 
   /// Draws again, more cautiously if need be, until an input settles something. False if all were refused.
   bool try_style(const InputGenerator& generator, const Style& style, bool is_first, const std::string& where) {
     const std::string label = fmt::format("{} random input{}", style.name, where);
-    std::optional<Trial> not_finite;
-    int caution = least_caution_, draws = 0;
-    bool accepted = false, refused = false;
-    while (caution <= most_caution && draws < draws_per_style) {
-      const uint64_t seed = hash_combine(options_.seed, ++drawn_);
-      const Trial trial = pair_.compare_on(prepared(generator.draw(style, seed, caution)), generator);
-      if (trial.outcome == Outcome::refused) {
-        refusal_ = trial.detail;
-        refused = true;
+    const Kind kind = style.is_ordinary() ? Kind::ordinary : Kind::unusual;
+    bool accepted = false;
+    for (int caution = is_first ? 0 : least_caution_, draws = 0; caution <= most_caution && !is_over();) {
+      const auto [outcome, gives_nan] = attempt(generator.draw(style, next_seed(), caution), kind, label);
+      if (outcome != Outcome::refused && is_first && !accepted) least_caution_ = caution;
+      accepted = accepted || outcome != Outcome::refused;
+      if (outcome == Outcome::refused || (gives_nan && is_first)) {
         ++caution;
-        continue;
+      } else if (outcome != Outcome::undecided || kind != Kind::ordinary || ++draws == draws_per_style) {
+        break;
       }
-      if (is_first && refused && !accepted) least_caution_ = caution;
-      accepted = true;
-      if (trial.outcome == Outcome::not_finite || (trial.outcome == Outcome::agreed && !trial.finite && is_first)) {
-        not_finite = trial;
-        if (!style.is_ordinary()) return true;
-        caution += caution == 0 ? 1 : 2;
-        continue;
-      }
-      record(trial, style.is_ordinary(), label);
-      if (trial.outcome != Outcome::rounding || !style.is_ordinary()) return true;
-      not_finite.reset();
-      ++draws;
     }
-    // Infinity for even the mildest input is the model's real answer, as with masked logits.
-    // NaN is no answer, if other inputs give one: a mask that hides every key, say.
-    const bool is_excused = not_finite && not_finite->is_undefined && agreed_finite_ > 0;
-    if (is_excused) ++set_aside_["they differ only where the original gives NaN"];
-    if (not_finite && not_finite->outcome == Outcome::not_finite && !is_excused)
-      not_finite->outcome = Outcome::differed;
-    if (not_finite) record(*not_finite, true, label);
     return accepted;
   }
 
-  void record(const Trial& trial, bool is_ordinary, const std::string& label) {
-    if (trial.outcome == Outcome::agreed) {
-      ++agreed_;
-      agreed_finite_ += trial.finite ? 1 : 0;
-      agreed_ordinary_ += is_ordinary ? 1 : 0;
-      largest_error_ = std::max(largest_error_, trial.largest_error);
-    } else if (trial.outcome == Outcome::differed) {
-      failure_ = trial;
-      failure_->detail += fmt::format(" (on {})", label);
-    } else if (trial.outcome == Outcome::refused) {
-      refusal_ = trial.detail;
-    } else if (trial.outcome != Outcome::not_finite) {
-      ++set_aside_[trial.detail];
-      if (trial.outcome == Outcome::rounding && is_ordinary) ordinary_ties_.push_back(trial);
+  void try_extremes(const InputGenerator& generator, const std::string& where) {
+    for (const auto& [name, share, fills] : sprinklings) {
+      std::map<std::string, std::vector<double>> values;
+      for (const auto& [input, extremes] : extremes_) {
+        if (fills.empty() || extremes.may_be_masked) values[input] = fills.empty() ? extremes.landmarks : fills;
+      }
+      if (is_over() || std::ranges::all_of(values | std::views::values, std::ranges::empty)) continue;
+      const NamedTensors plain = generator.draw(styles()[0], next_seed(), least_caution_);
+      const NamedTensors inputs = generator.sprinkle(plain, values, share, next_seed());
+      if (inputs != plain) attempt(inputs, Kind::unusual, fmt::format("an input with {}{}", name, where));
     }
   }
 
-  Verification verdict() {
-    // Now and then rounding tips a step. If it does on most inputs, the user will see other results too.
-    // A quantizer has a step for every element, so there even one such input shows that it will happen all the time.
-    const auto at_quantizer = std::ranges::find_if(ordinary_ties_, &Trial::is_at_quantizer);
-    const bool has_moved_steps = at_quantizer != ordinary_ties_.end() && !options_.allow_quantizer_steps;
-    if (!failure_ && (has_moved_steps || std::ssize(ordinary_ties_) > agreed_ordinary_)) {
-      failure_ = has_moved_steps ? *at_quantizer : ordinary_ties_[0];
-      failure_->detail =
-          fmt::format("output '{}' differs on {} of {}, because {}", failure_->output, ordinary_ties_.size(),
-                      counted(std::ssize(ordinary_ties_) + agreed_ordinary_, "input"), failure_->detail);
-      if (has_moved_steps) failure_->detail += "; fix --allow-approximate accepts that";
+  /// Each open axis empty, and as long as the budget allows.
+  void try_edges(const InputShapes& usual) {
+    const auto runs_at = [&](const InputGenerator& generator, const InputShapes& shapes, Kind kind) {
+      const NamedTensors inputs = generator.draw(styles()[0], next_seed(), least_caution_);
+      return is_over() || attempt(inputs, kind, "a random input at " + text_of(shapes)).outcome != Outcome::refused;
+    };
+    for (const std::string& axis : open_axes(model_, fixed_) | std::views::take(edge_axes)) {
+      const InputShapes empty = with_axis(model_, usual, axis, 0);
+      runs_at({model_, empty, ranges_}, empty, Kind::unusual);
+      for (const int64_t size : long_sizes) {
+        const InputShapes shapes = with_axis(model_, usual, axis, size);
+        const InputGenerator generator(model_, shapes, ranges_);
+        const auto is_cheap = [](const InputGenerator& sized) { return sized.work() < work_budget / 16; };
+        if (!generator.objection().empty() || !is_cheap(generator)) continue;
+        if (!is_cheap({pair_.candidate().stages.front().model, shapes})) continue;
+        if (runs_at(generator, shapes, Kind::long_axis)) break;
+      }
     }
-    Verification result{.input_sets = agreed_, .largest_error = largest_error_, .notes = pair_.notes()};
-    std::ranges::copy(notes_, std::back_inserter(result.notes));
-    for (const auto& [why, count] : set_aside_) {
-      result.notes.push_back(fmt::format("{} set aside: {}", counted(count, "input"), why));
-    }
-    if (failure_) {
-      result.status = Status::different;
-      result.input_sets += 1;
-      result.largest_error = std::max(largest_error_, failure_->largest_error);
-      result.output = failure_->output;
-      result.first_tensor = failure_->first_tensor;
-      result.reason = failure_->detail;
-    } else if (agreed_ > 0) {
-      result.status = Status::equal;
-    } else if (!set_aside_.empty() || refusal_.empty()) {
-      result.reason = "every input was set aside; give sample data with --inputs";
-    } else {
-      result.reason =
-          fmt::format("the original runs on no input that was tried ({}); give sample data with --inputs", refusal_);
-    }
-    return result;
   }
+
+  uint64_t next_seed() { return hash_combine(options_.seed, ++drawn_); }
 
   ModelPair& pair_;
   const VerifyOptions& options_;
+  /// What inputs are generated for.
+  Model model_;
+  InputShapes fixed_;
+  std::map<std::string, Range> ranges_;
+  std::map<std::string, Extremes> extremes_;
+  Tally tally_;
+  /// The input that a verdict of `different` would rest on.
+  std::optional<NamedTensors> witness_;
   std::optional<InputShapes> sample_shapes_;
-  /// The level below which the original refused the first style, at this size.
+  /// The level below which the original refused the first style.
   int least_caution_ = 0;
   uint64_t drawn_ = 0;
-  double work_spent_ = 0, largest_error_ = 0;
-  int agreed_ = 0, agreed_finite_ = 0, agreed_ordinary_ = 0;
-  std::vector<Trial> ordinary_ties_;
-  std::optional<Trial> failure_;
-  std::map<std::string, int> set_aside_;
-  std::string refusal_;
-  std::vector<std::string> notes_;
+  double work_spent_ = 0;
+  bool is_exhausted_ = false;
 };
 
 }  // namespace
 
+Verification verify(const Path& original, Chain candidate, const VerifyOptions& options) {
+  ModelPair pair(original, std::move(candidate), options);
+  if (auto verdict = pair.load()) return *verdict;
+  return Verifier(pair, options).run();
+}
+
 Verification verify_files(const Path& original, const Path& candidate, const VerifyOptions& options) {
-  ModelPair pair(original, candidate, options);
-  return pair.early_verdict() ? *pair.early_verdict() : Verifier(pair, options).run();
+  return verify(original, Chain::read(candidate), options);
 }
 
 }  // namespace onnxfit

@@ -38,7 +38,9 @@ std::set<size_t> depending_on_write_order(const Model& model, const std::vector<
     if (results.empty() || !reverse_writes(*reversed.graph)) return {};
     const Session session = Session::of(reversed);
     for (size_t i = 0; i < results.size(); ++i) {
-      if (!compare(results[i], session.run(inputs[i])).agrees()) positions.insert(i);
+      for (const auto& [name, tensor] : session.run(inputs[i])) {
+        if (!results[i].contains(name) || compare(results[i].at(name), tensor).jumps()) positions.insert(i);
+      }
     }
   } catch (const Error&) {
     return positions;
