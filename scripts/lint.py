@@ -18,27 +18,15 @@ def files(*patterns: str) -> list[str]:
     return [name for name in listed if (ROOT / name).exists()]
 
 
-def module_uses() -> dict[str, set[str]]:
-    """For each module, itself and all that it may use, as the CMake files declare it."""
-    text = "".join(path.read_text() for path in (ROOT / "src").glob("**/CMakeLists.txt"))
-    direct = {
-        name: re.split("LINKS|EXCEPT", rest.partition("USES")[2])[0].split()
-        for name, rest in re.findall(r"onnxfit_module\((\w+)([^)]*)\)", text)
-    }
-
-    def reach(name: str) -> set[str]:
-        return {name}.union(*(reach(used) for used in direct[name]))
-
-    return {name: reach(name) for name in direct}
-
-
 def check_layers() -> int:
-    uses, faults = module_uses(), 0
+    """A module may include only those that src/CMakeLists.txt lists before it."""
+    order = re.findall(r"^(?:onnxfit_module|add_subdirectory)\((\w+)", (ROOT / "src/CMakeLists.txt").read_text(), re.M)
+    faults = 0
     for name in files("src/*.cpp", "src/*.hpp"):
-        module = Path(name).parts[1]
+        above = order[order.index(Path(name).parts[1]) + 1 :]
         for included in re.findall(r'^#include "(\w+)/', (ROOT / name).read_text(), re.MULTILINE):
-            if included in uses and included not in uses[module] and not Path(name).stem.endswith("_test"):
-                print(f"{name}: {module} includes {included}, which is not below it")
+            if included in above and not Path(name).stem.endswith("_test"):
+                print(f"{name}: includes {included}, which is not below it")
                 faults += 1
     return faults
 

@@ -2,4 +2,4 @@
 #pragma once
 
 #include "graph.hpp"
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"

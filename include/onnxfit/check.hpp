@@ -30,6 +30,8 @@ struct CheckResult {
   std::vector<Warning> warnings;
   /// A command for a POSIX shell; empty if there is nothing to do.
   std::string next_command;
+  /// Which command that is, if there is one.
+  enum class NextStep { fix, split } next_step = NextStep::fix;
   std::optional<Confirmation> confirmation;
 };
 

@@ -23,6 +23,10 @@ struct ModelOptions {
   /// Keep at most this many rows of a selection whose size depends on the data.
   std::optional<int64_t> max_rows;
   bool allow_approximate = false;
+  /// Print the graph to stderr after each of these passes.
+  std::vector<std::string> dump_after;
+  /// Print each pass's time to stderr.
+  bool time_passes = false;
 };
 
 }  // namespace onnxfit

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "onnx_io/onnx_io.hpp"
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
+#include "io/onnx/onnx_io.hpp"
 
 namespace onnxfit {
 namespace {
@@ -41,16 +41,16 @@ TEST(AcceptedSizes, TheNearestMeetsAProductOfTwoAxes) {
 }
 
 /// Layers over [1,1,n], each of which turns `$` into `@`.
-std::string random_network(test::Dice& dice) {
+std::string random_network(test::Rng& rng) {
   std::string nodes = "v0 = Identity(x)\n";
-  const int64_t count = dice.between(2, 4);
+  const int64_t count = rng.between(2, 4);
   for (int64_t made = 1; made <= count; ++made) {
-    const int64_t size = dice.between(2, 4), other = dice.between(1, 3);
+    const int64_t size = rng.between(2, 4), other = rng.between(1, 3);
     const auto ints = [](std::string_view name, const std::string& values) {
       return fmt::format("@{} = Constant <value_ints=[{}]> () ", name, values);
     };
     const auto weight = [&](const std::string& dims) { return ints("d", dims) + "@w = ConstantOfShape(@d) "; };
-    std::string layer = dice.one_of<std::string>({
+    std::string layer = rng.one_of<std::string>({
         weight(fmt::format("1,1,{}", size)) +
             fmt::format("@ = Conv <strides=[{}], pads=[0,{}]> ($, @w)", other, size / 3),
         weight(fmt::format("1,1,{}", size)) + fmt::format("@ = ConvTranspose <strides=[{}]> ($, @w)", other),
@@ -75,8 +75,8 @@ std::string random_network(test::Dice& dice) {
 TEST(AcceptedSizes, AreThoseThatTheRuntimeRuns) {
   constexpr int64_t limit = 24;
   int accepted = 0, refused = 0;
-  test::for_seeds(80, [&](test::Dice& dice) {
-    const std::string text = random_network(dice);
+  test::for_seeds(80, [&](test::Rng& rng) {
+    const std::string text = random_network(rng);
     std::optional<Session> session;
     try {
       session = Session::of_encoded(encode_text(text));

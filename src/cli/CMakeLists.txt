@@ -1,5 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
-onnxfit_module(cli USES report LINKS CLI11::CLI11 EXCEPT "/(main|allocator)\\.cpp$")
+onnxfit_module(cli USES driver LINKS CLI11::CLI11 nlohmann_json::nlohmann_json EXCEPT "/(main|allocator)\\.cpp$")
 target_compile_definitions(cli PRIVATE ONNXFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(onnxfit main.cpp)

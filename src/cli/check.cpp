@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
-#include "report/fit_views.hpp"
+#include "cli/report/fit_views.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {

@@ -75,12 +75,18 @@ Options input_options(ModelOptions& options) {
   };
 }
 
+Options pass_options(ModelOptions& options) {
+  return {{"--dump-after", "PASS", "Print the graph to stderr after this pass", &options.dump_after},
+          {"--time-passes", "", "Print each pass and its time to stderr", &options.time_passes}};
+}
+
 Options model_options(ModelOptions& options) {
   return input_options(options) +
          Options{
              {"--max-rows", "N", "Keep at most N rows of a selection, and add an output that says if there were more",
               &options.max_rows},
-             {"--allow-approximate", "", "Allow rewrites that change the results", &options.allow_approximate}};
+             {"--allow-approximate", "", "Allow rewrites that change the results", &options.allow_approximate}} +
+         pass_options(options);
 }
 
 Options compiler_options(CompilerChoice& choice) {

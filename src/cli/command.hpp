@@ -7,10 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "cli/report/html.hpp"
+#include "cli/report/page.hpp"
 #include "onnxfit/confirmation.hpp"
 #include "onnxfit/options.hpp"
-#include "report/html.hpp"
-#include "report/page.hpp"
 #include "support/files.hpp"
 
 namespace onnxfit {
@@ -94,6 +94,8 @@ Option target_option(std::string& target);
 Options input_options(ModelOptions& options);
 /// Those, and --max-rows and --allow-approximate.
 Options model_options(ModelOptions& options);
+/// Part of those: what the pass manager can show.
+Options pass_options(ModelOptions& options);
 /// --compiler and --time-limit
 Options compiler_options(CompilerChoice& choice);
 Options operator+(Options a, const Options& b);

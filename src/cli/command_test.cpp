@@ -6,11 +6,11 @@
 #include <thread>
 
 #include "cli/failure.hpp"
-#include "onnx_io/onnx_io.hpp"
+#include "helpers/testing.hpp"
+#include "io/arrays/npz.hpp"
+#include "io/onnx/onnx_io.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
-#include "testing/testing.hpp"
-#include "verify/npz.hpp"
 
 namespace onnxfit::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "cli/command.hpp"
-#include "report/compiler_views.hpp"
-#include "report/manual_views.hpp"
+#include "cli/report/compiler_views.hpp"
+#include "cli/report/manual_views.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "report/fit_views.hpp"
+#include "cli/report/fit_views.hpp"
 
 namespace onnxfit {
 namespace {

@@ -1,5 +1,5 @@
 #include "cli/command.hpp"
-#include "report/fit_views.hpp"
+#include "cli/report/fit_views.hpp"
 
 namespace onnxfit {
 namespace {

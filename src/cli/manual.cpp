@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "cli/command.hpp"
+#include "cli/report/manual_views.hpp"
 #include "onnxfit/targets.hpp"
-#include "report/manual_views.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 

@@ -1,5 +1,5 @@
 #include "cli/command.hpp"
-#include "report/compiler_views.hpp"
+#include "cli/report/compiler_views.hpp"
 
 namespace onnxfit {
 

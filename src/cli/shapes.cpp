@@ -1,5 +1,5 @@
 #include "cli/command.hpp"
-#include "report/shapes_views.hpp"
+#include "cli/report/shapes_views.hpp"
 
 namespace onnxfit {
 

@@ -1,7 +1,7 @@
 #include "cli/command.hpp"
-#include "onnx_io/onnx_io.hpp"
-#include "testing/testing.hpp"
-#include "verify/npy.hpp"
+#include "helpers/testing.hpp"
+#include "io/arrays/npy.hpp"
+#include "io/onnx/onnx_io.hpp"
 
 namespace onnxfit::test {
 namespace {

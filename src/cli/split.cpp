@@ -1,5 +1,5 @@
 #include "cli/command.hpp"
-#include "report/split_views.hpp"
+#include "cli/report/split_views.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
-#include "report/compiler_views.hpp"
-#include "report/fit_views.hpp"
+#include "cli/report/compiler_views.hpp"
+#include "cli/report/fit_views.hpp"
 
 namespace onnxfit {
 namespace {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "tensor/tensor.hpp"
+#include "ir/tensor/tensor.hpp"
 
 namespace onnxfit {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ir/persistent_list.hpp"
-#include "sym/expr.hpp"
-#include "tensor/tensor.hpp"
+#include "ir/sym/expr.hpp"
+#include "ir/tensor/tensor.hpp"
 
 namespace onnxfit {
 

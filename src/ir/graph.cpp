@@ -85,7 +85,7 @@ Node& Graph::add_copy(const Node& node, ValueMap& map, Node* before) {
   copy.origin = node.origin;
   copy.fused = node.fused;
   copy.made_by = node.made_by;
-  copy.is_adapter = node.is_adapter;
+  copy.is_materialization = node.is_materialization;
   for (const Subgraph& subgraph : node.subgraphs_) copy.add_subgraph(subgraph.name).copy_from(*subgraph.graph, map);
   for (size_t i = 0; i < node.outputs_.size(); ++i) {
     copy.output(i)->fact = node.output(i)->fact;

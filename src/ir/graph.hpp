@@ -74,7 +74,7 @@ struct Subgraph {
   std::unique_ptr<Graph> graph;
 };
 
-/// One operator in the internal form, which ops/spelling.hpp defines.
+/// One operator in the internal form, which ops/onnx_node.hpp defines.
 class Node {
  public:
   Node();
@@ -94,7 +94,7 @@ class Node {
   /// The rule that made it. Empty for a node of the user's file.
   std::string_view made_by;
   /// A Cast or Reshape that changes only how the same numbers are held, so that a chain of them collapses.
-  bool is_adapter = false;
+  bool is_materialization = false;
 
   /// Operators of other domains go by their full name: "com.microsoft.FastGelu", "onnxfit.PrefixSum".
   bool is(std::string_view full_name) const;

@@ -1,4 +1,4 @@
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace onnxfit::test {
 namespace {
@@ -51,11 +51,11 @@ TEST(Graph, ACloneReadsItsOwnOuterValues) {
 }
 
 TEST(PersistentList, EveryVersionStaysAsItWas) {
-  Dice dice(1);
+  Rng rng(1);
   std::vector<std::pair<PersistentList<int64_t>, Dims>> versions(1);
   for (int64_t step = 0; step < 300; ++step) {
-    auto [list, expected] = versions[dice.between(std::max<int64_t>(step - 2, 0), step)];
-    const int64_t position = dice.between(0, std::ssize(expected));
+    auto [list, expected] = versions[rng.between(std::max<int64_t>(step - 2, 0), step)];
+    const int64_t position = rng.between(0, std::ssize(expected));
     if (position < std::ssize(expected) && step % 3 == 0) {
       expected.erase(expected.begin() + position);
       versions.emplace_back(list.without(position), expected);

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/tensor.hpp"
+#include "ir/tensor/tensor.hpp"
 
 namespace onnxfit {
 

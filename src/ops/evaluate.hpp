@@ -12,4 +12,13 @@ namespace onnxfit {
 /// node would fail at run time (an index out of range, an integer division by zero).
 std::optional<std::vector<Tensor>> evaluate(const Node& node);
 
+/// A runtime that computes the nodes for which evaluate() has no kernel.
+struct Evaluator {
+  /// Whether `run` stands a chance with this node.
+  bool (*can_run)(const Node& node, int opset);
+  /// Runs `nodes`, which are in order and read only constants and each other. A result that fails is left out.
+  std::map<const Value*, Tensor> (*run)(const std::vector<const Node*>& nodes, const std::vector<const Value*>& wanted,
+                                        int opset);
+};
+
 }  // namespace onnxfit

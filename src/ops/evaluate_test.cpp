@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace onnxfit::test {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "ops/evaluate.hpp"
+#include "ops/onnx_node.hpp"
 #include "ops/shapes/families.hpp"
-#include "ops/spelling.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {

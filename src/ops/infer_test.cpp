@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "onnx_io/onnx_io.hpp"
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
+#include "io/onnx/onnx_io.hpp"
 
 namespace onnxfit {
 namespace {
@@ -35,7 +35,7 @@ void expect_fact(const Fact& fact, const Tensor& real, Sizes& sizes) {
 }
 
 /// Holds the facts of every value against what ONNX Runtime computes. Says whether that ran.
-bool expect_true_facts(const std::string& text, Sizes sizes, test::Dice& dice) {
+bool expect_true_facts(const std::string& text, Sizes sizes, test::Rng& rng) {
   SCOPED_TRACE(text);
   Model model = parse_model(test::full_text(text));
   NamedTensors inputs;
@@ -43,7 +43,7 @@ bool expect_true_facts(const std::string& text, Sizes sizes, test::Dice& dice) {
     Dims dims;
     for (const Expr& size : *input->fact.shape)
       dims.push_back(size.is_number() ? size.number() : sizes.at(size.text()));
-    inputs[input->name] = Tensor::from_doubles(input->fact.type, dims, dice.reals(element_count(dims), -5, 5));
+    inputs[input->name] = Tensor::from_doubles(input->fact.type, dims, rng.reals(element_count(dims), -5, 5));
     input->fact.bounds = {-5, 5};
   }
   NamedTensors results;
@@ -63,51 +63,51 @@ bool expect_true_facts(const std::string& text, Sizes sizes, test::Dice& dice) {
   return true;
 }
 
-void for_most_seeds(int cases, const std::function<bool(test::Dice&)>& ran) {
+void for_most_seeds(int cases, const std::function<bool(test::Rng&)>& ran) {
   int runs = 0;
-  test::for_seeds(cases, [&](test::Dice& dice) { runs += ran(dice) ? 1 : 0; });
+  test::for_seeds(cases, [&](test::Rng& rng) { runs += ran(rng) ? 1 : 0; });
   EXPECT_GT(runs, cases / 2);
 }
 
 TEST(Infer, WindowsMatchTheRuntime) {
-  for_most_seeds(150, [](test::Dice& dice) {
-    const int64_t kernel = dice.between(1, 4), length = dice.between(8, 14);
-    const std::string op = dice.one_of<std::string>({"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
-    const bool pools = op.ends_with("Pool"), is_same = dice.between(0, 3) == 0;
-    const std::string padding = is_same ? "auto_pad=\"SAME_UPPER\""
-                                        : fmt::format("pads=[{}], dilations=[{}]",
-                                                      test::listed(dice.ints(2, 0, kernel - 1)), dice.between(1, 2));
+  for_most_seeds(150, [](test::Rng& rng) {
+    const int64_t kernel = rng.between(1, 4), length = rng.between(8, 14);
+    const std::string op = rng.one_of<std::string>({"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
+    const bool pools = op.ends_with("Pool"), is_same = rng.between(0, 3) == 0;
+    const std::string padding =
+        is_same ? "auto_pad=\"SAME_UPPER\""
+                : fmt::format("pads=[{}], dilations=[{}]", test::listed(rng.ints(2, 0, kernel - 1)), rng.between(1, 2));
     return expect_true_facts(
         fmt::format("g (float[1,1,{}] x, float[1,1,{}] w) => (float[] y) {{ y = {} <kernel_shape=[{}], strides=[{}], "
                     "{}{}> (x{}) }}",
-                    dice.flip() ? "n" : std::to_string(length), kernel, op, kernel, dice.between(1, 3), padding,
-                    pools ? fmt::format(", ceil_mode={}", dice.between(0, 1)) : "", pools ? "" : ", w"),
-        {{"n", length}}, dice);
+                    rng.flip() ? "n" : std::to_string(length), kernel, op, kernel, rng.between(1, 3), padding,
+                    pools ? fmt::format(", ceil_mode={}", rng.between(0, 1)) : "", pools ? "" : ", w"),
+        {{"n", length}}, rng);
   });
 }
 
 TEST(Infer, SlicesOfOpenAxesMatchTheRuntime) {
-  for_most_seeds(150, [](test::Dice& dice) {
+  for_most_seeds(150, [](test::Rng& rng) {
     const auto bound = [&] {
-      return dice.one_of<int64_t>({dice.between(-9, 9), dice.between(-9, 9), INT64_MAX, -INT64_MAX});
+      return rng.one_of<int64_t>({rng.between(-9, 9), rng.between(-9, 9), INT64_MAX, -INT64_MAX});
     };
     return expect_true_facts(fmt::format("g (float[n] x) => (float[] y) <int64[1] a={{{}}}, int64[1] b={{{}}}, "
                                          "int64[1] axis={{0}}, int64[1] step={{{}}}>"
                                          "{{ y = Slice(x, a, b, axis, step) }}",
-                                         bound(), bound(), dice.one_of<int64_t>({1, 2, 3, -1, -2})),
-                             {{"n", dice.between(1, 8)}}, dice);
+                                         bound(), bound(), rng.one_of<int64_t>({1, 2, 3, -1, -2})),
+                             {{"n", rng.between(1, 8)}}, rng);
   });
 }
 
 /// Each node of the chain reads earlier values, written $, and all are outputs.
-std::string chain(test::Dice& dice, std::string_view head, std::string_view type, std::string_view body,
+std::string chain(test::Rng& rng, std::string_view head, std::string_view type, std::string_view body,
                   const std::vector<std::string>& steps) {
   std::string outputs = fmt::format("{}[] v0", type), nodes;
   for (int made = 1; made <= 6; ++made) {
-    std::string step = steps[dice.between(0, std::ssize(steps) - 1)];
+    std::string step = steps[rng.between(0, std::ssize(steps) - 1)];
     for (size_t at = 0; (at = step.find_first_of("$@#")) != std::string::npos;) {
       step.replace(at, 1,
-                   step[at] == '$' ? fmt::format("v{}", dice.between(0, made - 1))
+                   step[at] == '$' ? fmt::format("v{}", rng.between(0, made - 1))
                                    : fmt::format("{}{}", step[at] == '@' ? 'v' : 't', made));
     }
     nodes += step + "\n";
@@ -133,12 +133,12 @@ TEST(Infer, ArithmeticOnSizesMatchesTheRuntime) {
                                           "# = Equal($, k) @ = Cast <to=7> (#)",
                                           "# = Cast <to=1> ($) #h = Mul(#, half) @ = Cast <to=7> (#h)",
                                           "# = Cast <to=1> ($) #d = Div(#, three) #c = Ceil(#d) @ = Cast <to=7> (#c)"};
-  for_most_seeds(120, [&](test::Dice& dice) {
+  for_most_seeds(120, [&](test::Rng& rng) {
     const std::string body = fmt::format(
         "<int64[2] k={{{},{}}}, int64[2] swap={{1,0}}, float half={{0.5}}, float three={{3}}> {{ v0 = Shape(x)",
-        dice.between(1, 7), dice.one_of<int64_t>({-3, 2, 5}));
-    return expect_true_facts(chain(dice, "float[h,w] x", "int64", body, steps),
-                             {{"h", dice.between(1, 12)}, {"w", dice.between(1, 12)}}, dice);
+        rng.between(1, 7), rng.one_of<int64_t>({-3, 2, 5}));
+    return expect_true_facts(chain(rng, "float[h,w] x", "int64", body, steps),
+                             {{"h", rng.between(1, 12)}, {"w", rng.between(1, 12)}}, rng);
   });
 }
 
@@ -171,11 +171,11 @@ TEST(Infer, RangesHoldEveryValue) {
     floats.push_back(fmt::format("@ = {}($)", op));
   }
   floats.append_range(any);
-  for_most_seeds(240, [&](test::Dice& dice) {
-    const std::string type = dice.one_of<std::string>({"float", "float", "int32"});
+  for_most_seeds(240, [&](test::Rng& rng) {
+    const std::string type = rng.one_of<std::string>({"float", "float", "int32"});
     const std::string body = fmt::format("<{0} k={{{1}}}, {0} two={{2}}, int64 zero={{0}}> {{ v0 = Identity(x)", type,
-                                         dice.one_of({-3, 2, 70000}));
-    return expect_true_facts(chain(dice, type + "[4,4] x", type, body, type == "float" ? floats : any), {}, dice);
+                                         rng.one_of({-3, 2, 70000}));
+    return expect_true_facts(chain(rng, type + "[4,4] x", type, body, type == "float" ? floats : any), {}, rng);
   });
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/history.hpp"
-#include "ops/spelling.hpp"
+#include "ops/onnx_node.hpp"
 
 namespace onnxfit {
 namespace {
@@ -76,7 +76,7 @@ void normalize_resize(Node& node) {
   }
 }
 
-/// A float attribute that became an input has the type of the data, which adopt() does not know.
+/// A float attribute that became an input has the type of the data, which import_node() does not know.
 void retype_scalar(Node& node, size_t position) {
   const Value* scalar = node.input(position);
   const Type type = node.input(0) != nullptr ? node.input(0)->fact.type : Type::unknown;

@@ -5,16 +5,16 @@
 namespace onnxfit {
 namespace {
 
-Wire wire_like(const Operand& operand, Wire other) {
-  return operand.wire ? operand.wire : other.builder().scalar(other.type(), operand.number);
+ValueRef wire_like(const Operand& operand, ValueRef other) {
+  return operand.ref ? operand.ref : other.builder().scalar(other.type(), operand.number);
 }
 
 /// The operand is this number everywhere, and stretches `other` along no axis.
 bool is_neutral(const Operand& operand, double number, const Operand& other) {
-  if (!other.wire) return false;
-  if (!operand.wire) return operand.number == number;
-  const auto& constant = operand.wire.fact().constant;
-  return constant && constant->count() == 1 && constant->rank() <= std::max<int64_t>(other.wire.fact().rank(), 0) &&
+  if (!other.ref) return false;
+  if (!operand.ref) return operand.number == number;
+  const auto& constant = operand.ref.fact().constant;
+  return constant && constant->count() == 1 && constant->rank() <= std::max<int64_t>(other.ref.fact().rank(), 0) &&
          constant->uniform() == number;
 }
 
@@ -24,33 +24,33 @@ double highest(const Expr& size) {
 
 }  // namespace
 
-Wire unary(std::string_view op, Wire x) { return x.builder().op(op, {x}); }
+ValueRef unary(std::string_view op, ValueRef x) { return x.builder().op(op, {x}); }
 
-Wire binary(std::string_view op, Operand a, Operand b) {
-  require(a.wire || b.wire, "needs an input that is left out");
-  const Wire left = wire_like(a, b.wire), right = wire_like(b, a.wire);
+ValueRef binary(std::string_view op, Operand a, Operand b) {
+  require(a.ref || b.ref, "needs an input that is left out");
+  const ValueRef left = wire_like(a, b.ref), right = wire_like(b, a.ref);
   return left.builder().op(op, {left, right});
 }
 
-Wire operator+(Operand a, Operand b) {
-  return is_neutral(b, 0, a) ? a.wire : is_neutral(a, 0, b) ? b.wire : binary("Add", a, b);
+ValueRef operator+(Operand a, Operand b) {
+  return is_neutral(b, 0, a) ? a.ref : is_neutral(a, 0, b) ? b.ref : binary("Add", a, b);
 }
-Wire operator*(Operand a, Operand b) {
-  return is_neutral(b, 1, a) ? a.wire : is_neutral(a, 1, b) ? b.wire : binary("Mul", a, b);
+ValueRef operator*(Operand a, Operand b) {
+  return is_neutral(b, 1, a) ? a.ref : is_neutral(a, 1, b) ? b.ref : binary("Mul", a, b);
 }
-Wire operator-(Operand a, Operand b) { return is_neutral(b, 0, a) ? a.wire : binary("Sub", a, b); }
-Wire operator/(Operand a, Operand b) { return is_neutral(b, 1, a) ? a.wire : binary("Div", a, b); }
-Wire operator-(Wire x) { return unary("Neg", x); }
-Wire minimum(Operand a, Operand b) { return binary("Min", a, b); }
-Wire maximum(Operand a, Operand b) { return binary("Max", a, b); }
-Wire matmul(Wire a, Wire b) { return binary("MatMul", a, b); }
+ValueRef operator-(Operand a, Operand b) { return is_neutral(b, 0, a) ? a.ref : binary("Sub", a, b); }
+ValueRef operator/(Operand a, Operand b) { return is_neutral(b, 1, a) ? a.ref : binary("Div", a, b); }
+ValueRef operator-(ValueRef x) { return unary("Neg", x); }
+ValueRef minimum(Operand a, Operand b) { return binary("Min", a, b); }
+ValueRef maximum(Operand a, Operand b) { return binary("Max", a, b); }
+ValueRef matmul(ValueRef a, ValueRef b) { return binary("MatMul", a, b); }
 
-Wire clip(Wire x, double low, double high) {
+ValueRef clip(ValueRef x, double low, double high) {
   if (x.range().within({low, high})) return x;
   return x.builder().op("Clip", {x, wire_like(low, x), wire_like(high, x)});
 }
 
-Wire reduce(std::string_view op, Wire x, const Dims& axes, bool keep_axes) {
+ValueRef reduce(std::string_view op, ValueRef x, const Dims& axes, bool keep_axes) {
   if (axes.empty()) return x;
   Dims positive = axes;
   for (int64_t& axis : positive) axis = x.axis(axis);
@@ -58,22 +58,26 @@ Wire reduce(std::string_view op, Wire x, const Dims& axes, bool keep_axes) {
   return x.builder().op(op, {x, x.builder().ints(positive)}, {{"keepdims", keep_axes ? 1 : 0}});
 }
 
-Wire less(Operand a, Operand b) { return binary("Less", a, b); }
-Wire greater(Operand a, Operand b) { return binary("Greater", a, b); }
-Wire equal(Operand a, Operand b) { return binary("Equal", a, b); }
-Wire operator&(Wire a, Wire b) { return is_neutral(b, 1, a) ? a : is_neutral(a, 1, b) ? b : binary("And", a, b); }
-Wire operator|(Wire a, Wire b) { return is_neutral(b, 0, a) ? a : is_neutral(a, 0, b) ? b : binary("Or", a, b); }
+ValueRef less(Operand a, Operand b) { return binary("Less", a, b); }
+ValueRef greater(Operand a, Operand b) { return binary("Greater", a, b); }
+ValueRef equal(Operand a, Operand b) { return binary("Equal", a, b); }
+ValueRef operator&(ValueRef a, ValueRef b) {
+  return is_neutral(b, 1, a) ? a : is_neutral(a, 1, b) ? b : binary("And", a, b);
+}
+ValueRef operator|(ValueRef a, ValueRef b) {
+  return is_neutral(b, 0, a) ? a : is_neutral(a, 0, b) ? b : binary("Or", a, b);
+}
 
-Wire operator~(Wire x) {
+ValueRef operator~(ValueRef x) {
   const Node* inverse = x.value()->produced_by("Not");
-  return inverse != nullptr ? x.builder().wire(inverse->input(0)) : unary("Not", x);
+  return inverse != nullptr ? x.builder().ref(inverse->input(0)) : unary("Not", x);
 }
 
-Wire where(Wire condition, Operand yes, Operand no) {
-  return condition.builder().op("Where", {condition, wire_like(yes, no.wire), wire_like(no, yes.wire)});
+ValueRef where(ValueRef condition, Operand yes, Operand no) {
+  return condition.builder().op("Where", {condition, wire_like(yes, no.ref), wire_like(no, yes.ref)});
 }
 
-Wire valid_indices(Wire indices, const Expr& size) {
+ValueRef valid_indices(ValueRef indices, const Expr& size) {
   const Range valid{-highest(size), highest(size) - 1, true};
   if (indices.is_constant()) require(indices.range().within(valid), "has an index that is out of range");
   if (indices.range().within(valid)) return indices;
@@ -81,7 +85,7 @@ Wire valid_indices(Wire indices, const Expr& size) {
   return promise(indices, valid);
 }
 
-Wire wrap_negative(Wire indices, const Expr& size) {
+ValueRef wrap_negative(ValueRef indices, const Expr& size) {
   indices = valid_indices(indices, size);
   if (indices.range().low >= 0) return indices;
   Builder& b = indices.builder();
@@ -90,7 +94,7 @@ Wire wrap_negative(Wire indices, const Expr& size) {
     for (int64_t& index : wrapped) index += index < 0 ? size.number() : 0;
     return b.table(indices.type(), indices.dims(), wrapped);
   }
-  const Wire length = cast(reshape(b.sizes({size}), {}), indices.type());
+  const ValueRef length = cast(reshape(b.sizes({size}), {}), indices.type());
   return promise(where(less(indices, 0), indices + length, indices), {0, highest(size) - 1, true});
 }
 

@@ -11,9 +11,9 @@
 namespace onnxfit {
 namespace {
 
-std::vector<Value*> values_of(const Wires& wires) {
-  std::vector<Value*> values(wires.size());
-  std::ranges::transform(wires, values.begin(), &Wire::value);
+std::vector<Value*> values_of(const ValueRefs& refs) {
+  std::vector<Value*> values(refs.size());
+  std::ranges::transform(refs, values.begin(), &ValueRef::value);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
   return values;
 }
@@ -32,23 +32,26 @@ void require_alike(const Fact& given, const Fact& wanted) {
 
 }  // namespace
 
-Range Latitude::exact_in(Type type) const {
+Range RewriteOptions::exact_in(Type type) const {
   return half_floats && is_float(type) ? Range::exact_in(type).meet(Range::exact_in(Type::f16)) : Range::exact_in(type);
 }
 
-Builder::Builder(Node& anchor, const Latitude& latitude, std::string_view rule_name)
-    : anchor_(&anchor), latitude_(latitude), made_by_(rule_name), draft_(std::make_unique<Graph>(Graph::Kind::draft)) {}
+Builder::Builder(Node& anchor, const RewriteOptions& rewrite_options, std::string_view rule_name)
+    : anchor_(&anchor),
+      rewrite_options_(rewrite_options),
+      made_by_(rule_name),
+      draft_(std::make_unique<Graph>(Graph::Kind::draft)) {}
 
-Builder::Builder(InPlace, Node& anchor, const Latitude& latitude, std::string_view pass_name)
-    : anchor_(&anchor), latitude_(latitude), made_by_(pass_name) {}
+Builder::Builder(InPlace, Node& anchor, const RewriteOptions& rewrite_options, std::string_view pass_name)
+    : anchor_(&anchor), rewrite_options_(rewrite_options), made_by_(pass_name) {}
 
-Wires Builder::all_inputs() {
-  Wires wires;
-  for (Value* value : anchor_->inputs()) wires.push_back(wire(value));
-  return wires;
+ValueRefs Builder::all_inputs() {
+  ValueRefs refs;
+  for (Value* value : anchor_->inputs()) refs.push_back(ref(value));
+  return refs;
 }
 
-Wires Builder::settle(Node& node) {
+ValueRefs Builder::settle(Node& node) {
   if (draft_) afford_nodes(std::ssize(draft_->nodes()));
   // Quantized weights of the user's stay so where their branch is copied.
   const bool stays = node.origin != nullptr && node.is("DequantizeLinear");
@@ -61,26 +64,27 @@ Wires Builder::settle(Node& node) {
     decline(error.what());
   }
   if (stays) node.output()->fact.constant.reset();
-  Wires results;
-  if (auto folded = stays ? std::nullopt : fold(node, latitude_.fold_bytes)) {
+  ValueRefs results;
+  if (auto folded = stays ? std::nullopt : fold(node, rewrite_options_.fold_bytes)) {
     for (Tensor& tensor : *folded) results.push_back(constant(std::move(tensor)));
     pass_on_weight_notes(node, *results[0].value());
     graph().erase(node);
   } else {
-    for (Value* output : node.outputs()) results.push_back(wire(output));
+    for (Value* output : node.outputs()) results.push_back(ref(output));
   }
   return results;
 }
 
-Wire Builder::op(std::string_view full_name, const Wires& operands, Attributes attributes) {
+ValueRef Builder::op(std::string_view full_name, const ValueRefs& operands, Attributes attributes) {
   return op_with_outputs(1, full_name, operands, std::move(attributes))[0];
 }
 
-Wires Builder::op_with_outputs(size_t count, std::string_view full_name, const Wires& operands, Attributes attributes) {
+ValueRefs Builder::op_with_outputs(size_t count, std::string_view full_name, const ValueRefs& operands,
+                                   Attributes attributes) {
   return settle(graph().add(full_name, values_of(operands), count, std::move(attributes), draft_ ? nullptr : anchor_));
 }
 
-Wires Builder::repeat(const Node& node, const Wires& operands) {
+ValueRefs Builder::repeat(const Node& node, const ValueRefs& operands) {
   Node& copy = graph().add(node.full_name(), values_of(operands), node.outputs().size(), node.attributes,
                            draft_ ? nullptr : anchor_);
   ValueMap map;
@@ -91,7 +95,7 @@ Wires Builder::repeat(const Node& node, const Wires& operands) {
   return settle(copy);
 }
 
-Wires Builder::inline_graph(const Graph& body, const Wires& arguments) {
+ValueRefs Builder::inline_graph(const Graph& body, const ValueRefs& arguments) {
   ValueMap map;
   for (size_t i = 0; i < body.inputs().size(); ++i) {
     map[body.inputs()[i]] = i < arguments.size() ? arguments[i].value() : nullptr;
@@ -114,38 +118,38 @@ Wires Builder::inline_graph(const Graph& body, const Wires& arguments) {
       if (is_understood(copy)) output->fact = {};
       if (!runs_once) output->name.clear();
     }
-    const Wires results = settle(copy);
+    const ValueRefs results = settle(copy);
     for (size_t i = 0; i < results.size(); ++i) map[node.output(i)] = results[i].value();
   }
 
-  Wires results;
-  for (Value* output : body.outputs()) results.push_back(wire(map.contains(output) ? map[output] : output));
+  ValueRefs results;
+  for (Value* output : body.outputs()) results.push_back(ref(map.contains(output) ? map[output] : output));
   return results;
 }
 
-Wire Builder::constant(Tensor tensor) { return wire(graph().add_constant(std::move(tensor))); }
+ValueRef Builder::constant(Tensor tensor) { return ref(graph().add_constant(std::move(tensor))); }
 
-Wire Builder::table(Type type, Dims dims, const Dims& values) {
-  const Range exact = latitude_.exact_in(type);
+ValueRef Builder::table(Type type, Dims dims, const Dims& values) {
+  const Range exact = rewrite_options_.exact_in(type);
   if (!std::ranges::all_of(values, [&](int64_t value) { return exact.contains(static_cast<double>(value)); })) {
     decline(fmt::format("needs whole numbers past {}, which {} does not hold here", exact.high, type));
   }
   return constant(Tensor::from_ints(type, std::move(dims), values));
 }
 
-Wire Builder::iota(Type type, const Expr& count) {
+ValueRef Builder::iota(Type type, const Expr& count) {
   if (count.is_number()) {
     afford_constant(type, count.number());
     return table(type, {count.number()}, sequence(0, count.number()));
   }
-  require(!is_float(type) || !latitude_.half_floats || count.high() <= latitude_.exact_in(type).high,
+  require(!is_float(type) || !rewrite_options_.half_floats || count.high() <= rewrite_options_.exact_in(type).high,
           "needs to count past 2048 in FP16");
-  const Wire limit = op("Reshape", {sizes({count}), ints({})});
-  const Wire counted = op("Range", {scalar(Type::i64, 0), limit, scalar(Type::i64, 1)});
+  const ValueRef limit = op("Reshape", {sizes({count}), ints({})});
+  const ValueRef counted = op("Range", {scalar(Type::i64, 0), limit, scalar(Type::i64, 1)});
   return type == Type::i64 ? counted : op("Cast", {counted}, {{"to", number_of(type)}});
 }
 
-Wire Builder::full(Type type, const Shape& shape, double value) {
+ValueRef Builder::full(Type type, const Shape& shape, double value) {
   if (!shape.is_static()) return op("ConstantOfShape", {sizes(shape)}, {{"value", Tensor::filled(type, {1}, value)}});
   afford_constant(type, element_count(shape.dims()));
   return constant(Tensor::filled(type, shape.dims(), value));
@@ -153,15 +157,18 @@ Wire Builder::full(Type type, const Shape& shape, double value) {
 
 void Builder::afford_constant(Type type, int64_t elements) const {
   const int64_t bytes = byte_count(type, elements);
-  if (bytes > latitude_.constant_bytes) decline(fmt::format("{} {}", too_large_a_constant, byte_size(bytes)));
+  if (bytes > rewrite_options_.constant_bytes) {
+    throw Declined{"would store a constant of " + byte_size(bytes), Declined::Kind::table_too_large};
+  }
 }
 
 void Builder::afford_nodes(int64_t count) const {
-  if (count > latitude_.patch_nodes) decline(fmt::format("would take over {}", counted(latitude_.patch_nodes, "node")));
+  if (count > rewrite_options_.patch_nodes)
+    decline(fmt::format("would take over {}", counted(rewrite_options_.patch_nodes, "node")));
 }
 
-Patch Builder::finish(const Wires& results) {
-  Patch patch{.graph = std::move(draft_), .anchor = anchor_, .assumptions = assumptions_};
+Patch Builder::finish(const ValueRefs& results) {
+  Patch patch{.graph = std::move(draft_), .anchor = anchor_, .assumptions = assumptions_, .log = rewrite_options_.log};
   for (size_t i = 0; i < anchor_->outputs().size(); ++i) {
     if (!anchor_->is_used(i)) continue;
     if (i >= results.size() || !results[i]) decline(fmt::format("cannot give output {} of {}", i, anchor_->op));

@@ -5,26 +5,33 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/evaluate.hpp"
 #include "rewrite/patch.hpp"
 
 namespace onnxfit {
 
 /// Thrown when a rewrite does not apply. The reason completes "declined: ...", as in "needs constant indices".
 struct Declined {
+  enum class Kind : uint8_t {
+    /// The node is not of the form that the rule is for, which is not worth telling the user.
+    other_form,
+    unmet_condition,
+    /// It would store a constant over RewriteOptions::constant_bytes.
+    table_too_large,
+  };
   std::string reason;
+  Kind kind = Kind::unmet_condition;
 };
 [[noreturn]] void decline(std::string_view reason);
 inline void require(bool condition, std::string_view reason) {
   if (!condition) decline(reason);
 }
-/// Declines with no reason: the node is simply not of the form that the rule is for.
-inline void only_if(bool condition) { require(condition, ""); }
-
-/// How the reason begins where a constant is over the budget.
-inline constexpr std::string_view too_large_a_constant = "would store a constant of";
+inline void only_if(bool condition) {
+  if (!condition) throw Declined{.kind = Declined::Kind::other_form};
+}
 
 /// All that a rewrite is told about where its result will run.
-struct Latitude {
+struct RewriteOptions {
   /// The device holds floats as FP16: nothing new may pass 65504, nor a whole number 2048.
   bool half_floats = false;
   bool allow_approximate = false;
@@ -34,6 +41,12 @@ struct Latitude {
   int64_t constant_bytes = int64_t{256} << 20;
   /// No rewrite makes more nodes than this.
   int64_t patch_nodes = 50'000;
+  /// Computes the constants that have no kernel here. Without it they stay as they are.
+  const Evaluator* evaluator = nullptr;
+  /// The names of rules and passes that may not run.
+  std::span<const std::string> banned;
+  /// Where committed patches are recorded, if anywhere.
+  RewriteLog* log = nullptr;
 
   /// The whole numbers that `type` holds exactly on the device.
   Range exact_in(Type type) const;
@@ -43,13 +56,13 @@ class Builder;
 
 /// A value, as a rule sees it. Asking for something that is not known declines the rule, with that as the reason.
 /// Axes may be negative.
-class Wire {
+class ValueRef {
  public:
   /// An optional input or output that is left out.
-  Wire() = default;
-  Wire(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
+  ValueRef() = default;
+  ValueRef(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
   explicit operator bool() const { return value_ != nullptr; }
-  bool operator==(const Wire& other) const { return value_ == other.value_; }
+  bool operator==(const ValueRef& other) const { return value_ == other.value_; }
 
   Builder& builder() const { return *builder_; }
   Value* value() const { return value_; }
@@ -79,17 +92,17 @@ class Wire {
   Builder* builder_ = nullptr;
   Value* value_ = nullptr;
 };
-using Wires = std::vector<Wire>;
+using ValueRefs = std::vector<ValueRef>;
 
 /// Makes nodes in the internal form. Each is inferred at once, and folded if its inputs are constant.
 /// rewrite/idioms.hpp has the vocabulary that rules are written in.
 class Builder {
  public:
   /// Drafts a patch for `anchor`, whose origin the new nodes share.
-  Builder(Node& anchor, const Latitude& latitude, std::string_view rule_name);
+  Builder(Node& anchor, const RewriteOptions& rewrite_options, std::string_view rule_name);
   /// For passes over many nodes: adds straight to the graph, before the anchor. Nothing is undone on a decline.
   struct InPlace {};
-  Builder(InPlace, Node& anchor, const Latitude& latitude, std::string_view pass_name);
+  Builder(InPlace, Node& anchor, const RewriteOptions& rewrite_options, std::string_view pass_name);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -97,56 +110,57 @@ class Builder {
   /// In a pass, moves on to another node, which may be a terminator.
   void move_to(Node& last) { anchor_ = &last; }
   Node& anchor() const { return *anchor_; }
-  const Latitude& latitude() const { return latitude_; }
+  const RewriteOptions& options() const { return rewrite_options_; }
   void assume(Assumption assumption) { assumptions_.insert(assumption); }
   const std::set<Assumption>& assumptions() const { return assumptions_; }
 
-  Wire wire(Value* value) { return {*this, value}; }
+  ValueRef ref(Value* value) { return {*this, value}; }
   /// In a pass, every value of the graph counts as its own.
-  bool has_made(Wire x) const { return x.value()->graph() == &graph(); }
+  bool has_made(ValueRef x) const { return x.value()->graph() == &graph(); }
   /// Of the anchor; empty where it is left out.
-  Wire input(size_t position) { return wire(anchor_->input(position)); }
-  Wires all_inputs();
+  ValueRef input(size_t position) { return ref(anchor_->input(position)); }
+  ValueRefs all_inputs();
   template <size_t N>
-  std::array<Wire, N> inputs() {
-    std::array<Wire, N> wires;
-    for (size_t i = 0; i < N; ++i) wires[i] = input(i);
-    return wires;
+  std::array<ValueRef, N> inputs() {
+    std::array<ValueRef, N> refs;
+    for (size_t i = 0; i < N; ++i) refs[i] = input(i);
+    return refs;
   }
   /// An output of the anchor, to ask for its facts. It must not be wired in.
-  Wire result(size_t position = 0) { return wire(anchor_->output(position)); }
+  ValueRef result(size_t position = 0) { return ref(anchor_->output(position)); }
 
-  Wire op(std::string_view full_name, const Wires& operands, Attributes attributes = {});
-  Wires op_with_outputs(size_t count, std::string_view full_name, const Wires& operands, Attributes attributes = {});
+  ValueRef op(std::string_view full_name, const ValueRefs& operands, Attributes attributes = {});
+  ValueRefs op_with_outputs(size_t count, std::string_view full_name, const ValueRefs& operands,
+                            Attributes attributes = {});
   /// The same operator as `node`, subgraphs and all, on other operands.
-  Wires repeat(const Node& node, const Wires& operands);
+  ValueRefs repeat(const Node& node, const ValueRefs& operands);
   /// Copies the nodes of a subgraph or function body, with `arguments` for its inputs.
-  Wires inline_graph(const Graph& body, const Wires& arguments);
+  ValueRefs inline_graph(const Graph& body, const ValueRefs& arguments);
 
-  Wire constant(Tensor tensor);
+  ValueRef constant(Tensor tensor);
   /// An int64 vector.
-  Wire ints(const Dims& values) { return constant(Tensor::list(values)); }
-  Wire scalar(Type type, double value) { return constant(Tensor::filled(type, {}, value)); }
+  ValueRef ints(const Dims& values) { return constant(Tensor::list(values)); }
+  ValueRef scalar(Type type, double value) { return constant(Tensor::filled(type, {}, value)); }
   /// These two decline if a float type would round a whole number on the device.
-  Wire table(Type type, Dims dims, const Dims& values);
+  ValueRef table(Type type, Dims dims, const Dims& values);
   /// 0, 1, ..., count - 1.
-  Wire iota(Type type, const Expr& count);
-  Wire full(Type type, const Shape& shape, double value);
+  ValueRef iota(Type type, const Expr& count);
+  ValueRef full(Type type, const Shape& shape, double value);
   /// An int64 vector of these sizes, read at run time from tensors in scope where they are not numbers.
-  Wire sizes(const Shape& sizes);
+  ValueRef sizes(const Shape& sizes);
   /// Call before making a table of this many elements, or this many nodes: declines if that is over the budget.
   void afford_constant(Type type, int64_t elements) const;
   void afford_nodes(int64_t count) const;
 
   /// Ends the draft. `results` stand in for the anchor's outputs.
-  Patch finish(const Wires& results);
+  Patch finish(const ValueRefs& results);
 
  private:
   Graph& graph() const { return draft_ ? *draft_ : *anchor_->graph(); }
-  Wires settle(Node& node);
+  ValueRefs settle(Node& node);
 
   Node* anchor_;
-  Latitude latitude_;
+  RewriteOptions rewrite_options_;
   std::string_view made_by_;
   std::unique_ptr<Graph> draft_;
   std::set<Assumption> assumptions_;

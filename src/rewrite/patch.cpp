@@ -25,13 +25,19 @@ void inherit(Value& value, const Value& old, bool is_new) {
   inherit_shape(value.fact, old.fact);
   if (!value.fact.contents) value.fact.contents = old.fact.contents;
   if (value.name.empty()) value.name = old.name;
-  // The same numbers lie behind an adapter, so they keep their bounds when it cancels.
-  const Value* adapted = &value;
-  while (adapted->producer() != nullptr && adapted->producer()->is_adapter) {
-    Value* source = adapted->producer()->input(0);
+  // The same numbers lie behind a materialization, so they keep their bounds when it cancels.
+  const Value* materialized = &value;
+  while (materialized->producer() != nullptr && materialized->producer()->is_materialization) {
+    Value* source = materialized->producer()->input(0);
     if (source->graph() != value.graph()) break;
     source->fact.bounds = source->fact.bounds.meet(value.fact.range());
-    adapted = source;
+    materialized = source;
+  }
+}
+
+void add_new(std::vector<const Rule*>& known, const std::vector<const Rule*>& more) {
+  for (const Rule* rule : more) {
+    if (!std::ranges::contains(known, rule)) known.push_back(rule);
   }
 }
 
@@ -45,7 +51,27 @@ std::string_view text_of(Assumption assumption) {
   }
 }
 
+int64_t Patch::new_bytes() const {
+  int64_t bytes = 0;
+  for (const Value& constant : graph->constants()) {
+    if (!constant.uses().empty()) bytes += std::ssize(constant.fact.constant->bytes());
+  }
+  for (const Value* input : anchor->inputs()) {
+    if (input != nullptr && input->is_constant()) bytes -= std::ssize(input->fact.constant->bytes());
+  }
+  return std::max<int64_t>(bytes, 0);
+}
+
+void Patch::include(const Patch& inner) {
+  add_new(rules, inner.rules);
+  assumptions.insert_range(inner.assumptions);
+}
+
 std::vector<Node*> Patch::commit() {
+  if (log != nullptr && !anchor->graph()->is_draft()) {
+    add_new(log->rules[anchor->origin.get()], rules);
+    log->assumptions.insert_range(assumptions);
+  }
   std::vector<Node*> added;
   for (Node& node : graph->nodes()) added.push_back(&node);
   const std::vector<Value*> results(graph->outputs().begin(), graph->outputs().end());

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "rewrite/canonicalize.hpp"
 #include "rewrite/sizes.hpp"
-#include "rewrite/tidy.hpp"
 
 namespace onnxfit {
 namespace {

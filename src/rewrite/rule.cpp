@@ -11,18 +11,28 @@ std::string_view name_of(Exactness exactness) {
   }
 }
 
-std::expected<Patch, std::string> try_rule(const Rule& rule, Node& node, const Latitude& latitude) {
-  if (rule.exactness == Exactness::approximate && !latitude.allow_approximate) {
-    return std::unexpected("is approximate, which --allow-approximate permits");
+Exactness exactness_of(std::span<const Rule* const> rules) {
+  Exactness weakest = Exactness::exact;
+  for (const Rule* rule : rules) weakest = std::max(weakest, rule->exactness);
+  return weakest;
+}
+
+std::expected<Patch, Declined> try_rule(const Rule& rule, Node& node, const RewriteOptions& options) {
+  const auto other_form = [] { return std::unexpected(Declined{.kind = Declined::Kind::other_form}); };
+  if (std::ranges::contains(options.banned, rule.name)) return other_form();
+  if (rule.exactness == Exactness::approximate && !options.allow_approximate) {
+    return std::unexpected(Declined{"is approximate, which --allow-approximate permits"});
   }
   try {
-    Builder b(node, latitude, rule.name);
-    const Wires results = rule.apply(node, b);
-    if (results.empty()) return std::unexpected(std::string());
+    Builder b(node, options, rule.name);
+    const ValueRefs results = rule.apply(node, b);
+    if (results.empty()) return other_form();
     require(b.anchor().graph() == node.graph(), "would reach into another graph");
-    return b.finish(results);
+    Patch patch = b.finish(results);
+    patch.rules = {&rule};
+    return patch;
   } catch (Declined& declined) {
-    return std::unexpected(std::move(declined.reason));
+    return std::unexpected(std::move(declined));
   }
 }
 

@@ -16,7 +16,8 @@ enum class Exactness : uint8_t {
 };
 std::string_view name_of(Exactness exactness);
 
-/// "This node equals that." A rule knows nothing of targets; the search tries it wherever a node is refused.
+/// "This node equals that." A rule knows nothing of targets. The search tries lowerings wherever a node is refused, and
+/// canonicalize() applies clean-ups and fusions wherever they match.
 struct Rule {
   /// "gather-elements-as-gather"
   std::string_view name;
@@ -25,14 +26,19 @@ struct Rule {
   Exactness exactness;
   /// Completes "each becomes ...": "one Gather on the flattened data".
   std::string_view becomes;
-  /// Gives a wire for each output of the node, with its type and shape; unused ones may be empty or left off.
-  /// Declines through require(), decline(), or by asking a Wire for something that is not known. A rule that has
-  /// nothing to do with the node returns no wires, and is not mentioned to the user.
-  Wires (*apply)(const Node& node, Builder& b);
+  /// Gives a value for each output of the node, with its type and shape; unused ones may be empty or left off.
+  /// Declines through require(), decline(), or by asking a ValueRef for something that is not known. A rule that has
+  /// nothing to do with the node returns no values, and is not mentioned to the user.
+  ValueRefs (*apply)(const Node& node, Builder& b);
+  /// It repeats the same operator at another rank, so the search need not lower that operator again.
+  bool changes_only_rank = false;
 };
 using Rules = std::vector<Rule>;
 
-/// The patch, or the rule's reason for declining, which is empty if it returned no wires.
-std::expected<Patch, std::string> try_rule(const Rule& rule, Node& node, const Latitude& latitude);
+/// The weakest among them.
+Exactness exactness_of(std::span<const Rule* const> rules);
+
+/// Every rule is applied through this, which holds it to `options`.
+std::expected<Patch, Declined> try_rule(const Rule& rule, Node& node, const RewriteOptions& options);
 
 }  // namespace onnxfit

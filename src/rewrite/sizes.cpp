@@ -25,9 +25,9 @@ bool is_subtracted(const Expr& term) {
 }
 
 /// Records what a value was made to be, which inference may find only in a longer form.
-Wire holding(Wire wire, const Shape& sizes) {
-  if (!wire.is_constant()) wire.value()->fact.contents = sizes;
-  return wire;
+ValueRef holding(ValueRef ref, const Shape& sizes) {
+  if (!ref.is_constant()) ref.value()->fact.contents = sizes;
+  return ref;
 }
 
 }  // namespace
@@ -69,40 +69,40 @@ bool SizeReader::can_read(const Expr& size) const {
   return !operands.empty() && can_read(operands[0]) && can_read(operands[1]);
 }
 
-Wire SizeReader::shape_of(Value* tensor) {
-  Wire& shape = shapes_[tensor];
-  if (!shape) shape = b_.op("Shape", {b_.wire(tensor)});
+ValueRef SizeReader::shape_of(Value* tensor) {
+  ValueRef& shape = shapes_[tensor];
+  if (!shape) shape = b_.op("Shape", {b_.ref(tensor)});
   return shape;
 }
 
-Wire SizeReader::number(int64_t value, int64_t rank) {
+ValueRef SizeReader::number(int64_t value, int64_t rank) {
   return b_.constant(Tensor::from_ints(Type::i64, Dims(rank, 1), {value}));
 }
 
-Wire SizeReader::read(const Expr& size, int64_t rank) {
+ValueRef SizeReader::read(const Expr& size, int64_t rank) {
   if (size.is_number()) return number(size.number(), rank);
   if (const auto found = by_rank_[rank].find(size); found != by_rank_[rank].end()) return found->second;
-  const Wire result = holding(compute(size, rank), {size});
+  const ValueRef result = holding(compute(size, rank), {size});
   by_rank_[rank].emplace(size, result);
   return result;
 }
 
-Wire SizeReader::compute(const Expr& size, int64_t rank) {
+ValueRef SizeReader::compute(const Expr& size, int64_t rank) {
   if (const Axis* near = axis_near(size)) {
     if (near->size() != size) return read(near->size(), rank) + read(size - near->size(), rank);
-    const Wire shape = shape_of(near->tensor);
+    const ValueRef shape = shape_of(near->tensor);
     return rank == 1 && shape.count() == 1 ? shape : gather(shape, number(near->axis, rank));
   }
   if (const auto found = elements_.find(size); found != elements_.end()) {
     const auto [tensor, position] = found->second;
-    return cast(gather(flatten(b_.wire(tensor)), number(position, rank)), Type::i64);
+    return cast(gather(flatten(b_.ref(tensor)), number(position, rank)), Type::i64);
   }
   const auto [kind, operands] = outermost(size);
   if (operands.empty()) decline(fmt::format("cannot read the size {} at run time", size));
   const Expr &a = operands[0], &b = operands[1];
   if (kind == Kind::sum && is_subtracted(b)) return read(a, rank) - read(-b, rank);
   if (kind == Kind::sum && is_subtracted(a)) return read(b, rank) - read(-a, rank);
-  const Wire left = read(a, rank), right = read(b, rank);
+  const ValueRef left = read(a, rank), right = read(b, rank);
   const bool truncation_floors = a.low() >= 0 && b.low() >= 0;
   switch (kind) {
     case Kind::sum: return left + right;
@@ -115,11 +115,11 @@ Wire SizeReader::compute(const Expr& size, int64_t rank) {
   }
 }
 
-Wire SizeReader::vector(const Shape& sizes) {
+ValueRef SizeReader::vector(const Shape& sizes) {
   if (sizes.is_static()) return b_.ints(sizes.dims());
   if (const auto whole = tensors_.find(sizes); whole != tensors_.end()) return shape_of(whole->second);
   if (const auto made = vectors_.find(sizes); made != vectors_.end()) return made->second;
-  Wires parts;
+  ValueRefs parts;
   for (int64_t begin = 0; begin < sizes.rank();) {
     int64_t end = begin + 1;
     while (sizes[begin].is_number() && end < sizes.rank() && sizes[end].is_number()) ++end;
@@ -129,9 +129,9 @@ Wire SizeReader::vector(const Shape& sizes) {
   return vectors_[sizes] = holding(concat(parts, 0), sizes);
 }
 
-Wire SizeReader::like(const Fact& fact) {
+ValueRef SizeReader::like(const Fact& fact) {
   const Shape sizes(fact.contents->begin(), fact.contents->end());
-  Wire result = fact.rank() == 0 ? scalar(sizes[0]) : vector(sizes);
+  ValueRef result = fact.rank() == 0 ? scalar(sizes[0]) : vector(sizes);
   if (fact.rank() > 1) result = b_.op("Reshape", {result, b_.ints(fact.shape->dims())});
   return fact.type == Type::i64 ? result : holding(b_.op("Cast", {result}, {{"to", number_of(fact.type)}}), sizes);
 }
@@ -172,7 +172,7 @@ SizeReader reader_near_anchor(Builder& b, const Shape& sizes) {
   return reader;
 }
 
-Wire Builder::sizes(const Shape& sizes) {
+ValueRef Builder::sizes(const Shape& sizes) {
   return sizes.is_static() ? ints(sizes.dims()) : reader_near_anchor(*this, sizes).vector(sizes);
 }
 

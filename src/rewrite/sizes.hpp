@@ -17,10 +17,10 @@ class SizeReader {
   /// Lets it read the elements of a tensor that has contents, for sizes that no axis has.
   void offer_contents(Value* tensor);
   /// These decline if a size cannot be had from what was offered.
-  Wire vector(const Shape& sizes);
-  Wire scalar(const Expr& size) { return read(size, 0); }
+  ValueRef vector(const Shape& sizes);
+  ValueRef scalar(const Expr& size) { return read(size, 0); }
   /// A value like `fact`, which has contents.
-  Wire like(const Fact& fact);
+  ValueRef like(const Fact& fact);
   bool can_read(const Expr& size) const;
 
  private:
@@ -36,18 +36,18 @@ class SizeReader {
 
   /// An axis whose size differs from this one by a number.
   const Axis* axis_near(const Expr& size) const;
-  Wire read(const Expr& size, int64_t rank);
-  Wire compute(const Expr& size, int64_t rank);
-  Wire number(int64_t value, int64_t rank);
-  Wire shape_of(Value* tensor);
+  ValueRef read(const Expr& size, int64_t rank);
+  ValueRef compute(const Expr& size, int64_t rank);
+  ValueRef number(int64_t value, int64_t rank);
+  ValueRef shape_of(Value* tensor);
 
   Builder& b_;
   std::unordered_map<Expr, std::vector<Axis>, Hash> axes_;
   std::unordered_map<Expr, std::pair<Value*, int64_t>, Hash> elements_;
   std::unordered_map<Shape, Value*, Hash> tensors_;
-  std::unordered_map<const Value*, Wire> shapes_;
-  std::array<std::unordered_map<Expr, Wire, Hash>, 2> by_rank_;
-  std::unordered_map<Shape, Wire, Hash> vectors_;
+  std::unordered_map<const Value*, ValueRef> shapes_;
+  std::array<std::unordered_map<Expr, ValueRef, Hash>, 2> by_rank_;
+  std::unordered_map<Shape, ValueRef, Hash> vectors_;
 };
 
 /// A reader that has been offered the tensors around the builder's anchor, as far back as `sizes` need.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rules/function_bodies.hpp"
+#include "rules/lower/function_bodies.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {

@@ -5,19 +5,19 @@
 
 #include <cmath>
 
+#include "helpers/testing.hpp"
 #include "rules/catalogue.hpp"
 #include "support/text.hpp"
-#include "testing/testing.hpp"
 
 namespace onnxfit::test {
 
-inline const Latitude on_half_floats{.half_floats = true};
+inline const RewriteOptions on_half_floats{.half_floats = true};
 
 /// Each of the rules, named with spaces between, fires on the model and keeps its results.
 inline void expect_rules(std::string_view names, const std::string& text, const std::vector<NamedTensors>& samples = {},
-                         const Latitude& latitude = {}) {
+                         const RewriteOptions& rewrite_options = {}) {
   for (const std::string_view name : split_at(names, ' ')) {
-    EXPECT_TRUE(holds(rule_named(name), text, samples, latitude)) << name;
+    EXPECT_TRUE(holds(rule_named(name), text, samples, rewrite_options)) << name;
   }
 }
 

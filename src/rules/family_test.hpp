@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "helpers/testing.hpp"
 #include "rules/catalogue.hpp"
-#include "testing/testing.hpp"
 
 namespace onnxfit::test {
 
@@ -25,7 +25,7 @@ class Family {
   }
 
   /// At least one rule must apply.
-  void holds_on(const std::string& text, const Latitude& latitude = {}) {
+  void holds_on(const std::string& text, const RewriteOptions& rewrite_options = {}) {
     const Model model = model_of(text);
     std::string reasons;
     bool any = false;
@@ -33,14 +33,14 @@ class Family {
       const Rule& rule = rule_named(name);
       const auto applies = [&](Node* node) {
         if (!std::ranges::contains(rule.ops, node->full_name())) return false;
-        const auto patch = try_rule(rule, *node, latitude);
-        if (!patch) reasons += fmt::format("\n{}: {}", name, patch.error());
+        const auto patch = try_rule(rule, *node, rewrite_options);
+        if (!patch) reasons += fmt::format("\n{}: {}", name, patch.error().reason);
         return patch.has_value();
       };
       if (!std::ranges::any_of(model.graph->all_nodes(), applies)) continue;
       any = true;
       ++count;
-      EXPECT_TRUE(holds(rule, text, {}, latitude)) << name;
+      EXPECT_TRUE(holds(rule, text, {}, rewrite_options)) << name;
     }
     EXPECT_TRUE(any) << "no rule applies to " << text << reasons;
     // The builder declines a patch whose shapes do not add up, which would hide a faulty rule.
@@ -52,8 +52,8 @@ class Family {
 };
 
 /// An initializer with random elements: "float[2] w = {0.3,-1.2}".
-inline std::string stored(Dice& dice, std::string_view name, const Dims& dims, double low = -1, double high = 1) {
-  return fmt::format("float[{}] {} = {{{}}}", listed(dims), name, listed(dice.reals(element_count(dims), low, high)));
+inline std::string stored(Rng& rng, std::string_view name, const Dims& dims, double low = -1, double high = 1) {
+  return fmt::format("float[{}] {} = {{{}}}", listed(dims), name, listed(rng.reals(element_count(dims), low, high)));
 }
 
 inline std::string stored_ints(std::string_view type, std::string_view name, const Dims& dims, const Dims& values) {

@@ -23,65 +23,65 @@ Seen list(const auto& things) {
   return items;
 }
 
-template <class Subject>
-using Condition = std::function<bool(const Subject&, Match&)>;
+template <class SourceModel>
+using Condition = std::function<bool(const SourceModel&, Match&)>;
 
 /// A row of a table of keys. Keys are asked in the order of their rows, which puts the cheap ones first.
-template <class Subject>
+template <class SourceModel>
 struct Key {
   std::string name;
-  std::function<Condition<Subject>(const Entry&)> parse;
+  std::function<Condition<SourceModel>(const Entry&)> parse;
 
   /// A key that puts a test to what `look` sees.
-  Key(const char* key, Seen (*look)(const Subject&, Match&)) : name(key) {
+  Key(const char* key, Seen (*look)(const SourceModel&, Match&)) : name(key) {
     parse = [look](const Entry& entry) {
-      return [look, test = parse_matcher(entry)](const Subject& subject, Match& match) {
+      return [look, test = parse_matcher(entry)](const SourceModel& subject, Match& match) {
         const Seen seen = look(subject, match);
         return seen && test(*seen);
       };
     };
   }
   /// A key that is true or false.
-  Key(const char* key, bool (*holds)(const Subject&, Match&)) : name(key) {
+  Key(const char* key, bool (*holds)(const SourceModel&, Match&)) : name(key) {
     parse = [holds](const Entry& entry) {
-      return [holds, wanted = entry.flag()](const Subject& subject, Match& match) {
+      return [holds, wanted = entry.flag()](const SourceModel& subject, Match& match) {
         return holds(subject, match) == wanted;
       };
     };
   }
-  Key(const char* key, Condition<Subject> (*parser)(const Entry&)) : name(key), parse(parser) {}
+  Key(const char* key, Condition<SourceModel> (*parser)(const Entry&)) : name(key), parse(parser) {}
 };
 
 /// Asks `condition`, and forgets the neighbours that it matched unless it holds.
-template <class Subject>
-bool attempt(const Condition<Subject>& condition, const Subject& subject, Match& match) {
-  const size_t before = match.accomplices.size();
+template <class SourceModel>
+bool attempt(const Condition<SourceModel>& condition, const SourceModel& subject, Match& match) {
+  const size_t before = match.matched_nodes.size();
   if (condition(subject, match)) return true;
-  match.accomplices.resize(before);
+  match.matched_nodes.resize(before);
   return false;
 }
 
 /// The conjunction of a table's keys. `parse_other` reads a key that has no row, or returns nothing if it knows none.
-template <class Subject>
-Condition<Subject> parse_table(const Entry& entry, const std::vector<Key<Subject>>& keys,
-                               const std::function<Condition<Subject>(const Entry&)>& parse_other,
-                               const std::function<Condition<Subject>(const Entry&)>& parse_nested) {
-  std::vector<std::pair<size_t, Condition<Subject>>> parts;
+template <class SourceModel>
+Condition<SourceModel> parse_table(const Entry& entry, const std::vector<Key<SourceModel>>& keys,
+                                   const std::function<Condition<SourceModel>(const Entry&)>& parse_other,
+                                   const std::function<Condition<SourceModel>(const Entry&)>& parse_nested) {
+  std::vector<std::pair<size_t, Condition<SourceModel>>> parts;
   for (const Entry& field : entry.fields()) {
-    const auto row = std::ranges::find(keys, field.key, &Key<Subject>::name);
+    const auto row = std::ranges::find(keys, field.key, &Key<SourceModel>::name);
     const size_t order = row - keys.begin();
     if (row != keys.end()) {
       parts.emplace_back(order, row->parse(field));
     } else if (field.key == "all") {
       for (const Entry& element : field.elements()) parts.emplace_back(order, parse_nested(element));
     } else if (field.key == "any") {
-      std::vector<Condition<Subject>> options;
+      std::vector<Condition<SourceModel>> options;
       for (const Entry& element : field.elements()) options.push_back(parse_nested(element));
-      parts.emplace_back(order, [options = std::move(options)](const Subject& subject, Match& match) {
+      parts.emplace_back(order, [options = std::move(options)](const SourceModel& subject, Match& match) {
         return std::ranges::any_of(options, [&](const auto& option) { return attempt(option, subject, match); });
       });
     } else if (field.key == "not") {
-      parts.emplace_back(order, [inner = parse_nested(field)](const Subject& subject, Match& match) {
+      parts.emplace_back(order, [inner = parse_nested(field)](const SourceModel& subject, Match& match) {
         return !attempt(inner, subject, match);
       });
     } else if (auto other = parse_other ? parse_other(field) : nullptr) {
@@ -94,7 +94,7 @@ Condition<Subject> parse_table(const Entry& entry, const std::vector<Key<Subject
     }
   }
   std::ranges::stable_sort(parts, {}, [](const auto& part) { return part.first; });
-  return [parts = std::move(parts)](const Subject& subject, Match& match) {
+  return [parts = std::move(parts)](const SourceModel& subject, Match& match) {
     return std::ranges::all_of(parts, [&](const auto& part) { return part.second(subject, match); });
   };
 }

@@ -16,10 +16,10 @@ struct Match {
   /// The node that the question is about. Null for an input or an output of the model.
   const Node* subject = nullptr;
   /// The neighbours that the condition has matched.
-  std::vector<Node*> accomplices;
+  std::vector<Node*> matched_nodes;
 };
 
-using NodeCondition = std::function<bool(const SpelledNode&, Match&)>;
+using NodeCondition = std::function<bool(const ExportedNode&, Match&)>;
 using TensorCondition = std::function<bool(const Value&, Match&)>;
 
 /// `ops` are the operators that it will be asked of, if that is known; it catches misspelt attributes.

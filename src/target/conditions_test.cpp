@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "helpers/testing.hpp"
 #include "rewrite/idioms.hpp"
-#include "testing/testing.hpp"
 
 namespace onnxfit {
 namespace {
@@ -21,7 +21,7 @@ class Conditions : public testing::Test {
     const Target target = refusing(when);
     std::vector<std::string> names;
     for (const Node* node : model.graph->all_nodes()) {
-      if (!target.violations(*node, {model.opset, true}).empty()) names.push_back(node->output()->name);
+      if (!target.causes(*node, {model.opset, true}).empty()) names.push_back(node->output()->name);
     }
     return fmt::to_string(fmt::join(names, " "));
   }
@@ -95,8 +95,8 @@ TEST_F(Conditions, AreAskedOfTheSpellingInTheFile) {
   EXPECT_EQ(picks("op = 'Squeeze', input_count = 1, has_attr = 'axes', opset.max = 12"), "a");
   EXPECT_EQ(picks("empty_input = 'trailing'"), "b");
   const Node& squeeze = model.graph->nodes().front();
-  EXPECT_TRUE(refusing("input1 = {}").violations(squeeze, {11}).empty());
-  EXPECT_FALSE(refusing("input1.values = 0").violations(squeeze, {13}).empty());
+  EXPECT_TRUE(refusing("input1 = {}").causes(squeeze, {11}).empty());
+  EXPECT_FALSE(refusing("input1.values = 0").causes(squeeze, {13}).empty());
 }
 
 TEST_F(Conditions, Operands) {
@@ -137,9 +137,9 @@ TEST_F(Conditions, AChainNamesItsOtherNodes) {
   EXPECT_EQ(picks(chain), "c");
   EXPECT_EQ(picks("output0.every_consumer.op = 'Softmax'"), "b");
   const auto nodes = model.graph->all_nodes();
-  EXPECT_EQ(refusing(chain).violations(*nodes[2], {21}).at(0).accomplices, (std::vector{nodes[0], nodes[1]}));
+  EXPECT_EQ(refusing(chain).causes(*nodes[2], {21}).at(0).matched_nodes, (std::vector{nodes[0], nodes[1]}));
   EXPECT_TRUE(
-      refusing("not.input0.producer = {op = 'Neg', rank = 9}").violations(*nodes[2], {21}).at(0).accomplices.empty());
+      refusing("not.input0.producer = {op = 'Neg', rank = 9}").causes(*nodes[2], {21}).at(0).matched_nodes.empty());
 }
 
 TEST_F(Conditions, WhereADataDependentSizeReaches) {
@@ -156,9 +156,9 @@ TEST_F(Conditions, ADraftIsJudgedInThePlaceThatItWillTake) {
   const Patch patch = b.finish({unary("Exp", unary("Sin", b.input(0)))});
   const Node& drafted = patch.graph->nodes().back();
   const Target target = refusing("output0.graph_output = true, graph_nodes = 3");
-  EXPECT_TRUE(target.violations(drafted, {21}).empty());
+  EXPECT_TRUE(target.causes(drafted, {21}).empty());
   EXPECT_FALSE(
-      target.violations(drafted, {.opset = 21, .stands_for = [&](const Value&) { return last.output(); }}).empty());
+      target.causes(drafted, {.opset = 21, .stands_for = [&](const Value&) { return last.output(); }}).empty());
 }
 
 TEST(MixesBatch, OnlyWhereOneSampleAtATimeWouldDiffer) {

@@ -18,8 +18,7 @@ namespace onnxfit {
 struct Constraint {
   /// As the file gives it, else "FILE:LINE".
   std::string id;
-  /// See Violation::code.
-  std::string code;
+  Code code = Code::unsupported_op;
   /// Full names. None for every operator but `except`.
   std::vector<std::string> ops;
   OperatorSet except;
@@ -78,6 +77,6 @@ struct Constraints {
 std::string with_operator(std::string text, std::string_view op);
 
 /// Whether ONNX Runtime, which verifies every fitted model, can run the node.
-bool has_runtime_kernel(const SpelledNode& spelled, int opset);
+bool has_runtime_kernel(const ExportedNode& exported, int opset);
 
 }  // namespace onnxfit

@@ -54,29 +54,29 @@ bool is_stretched(const Shape& operand, const Shape& result) {
 
 }  // namespace
 
-std::expected<SpelledNode, std::string> SpelledNode::of(const Node& node, const Setting& setting) {
+std::expected<ExportedNode, std::string> ExportedNode::of(const Node& node, const Setting& setting) {
   const bool untouched = setting.as_written && node.made_by.empty() && node.origin;
-  auto spelling = untouched ? as_written(node, setting.opset) : spell(node, setting.opset);
-  if (!spelling) return std::unexpected(std::move(spelling.error()));
-  std::string name = spelling->domain.empty() ? spelling->op : spelling->domain + "." + spelling->op;
-  return SpelledNode{node, std::move(*spelling), std::move(name)};
+  auto onnx_node = untouched ? as_written(node, setting.opset) : export_node(node, setting.opset);
+  if (!onnx_node) return std::unexpected(std::move(onnx_node.error()));
+  std::string name = onnx_node->domain.empty() ? onnx_node->op : onnx_node->domain + "." + onnx_node->op;
+  return ExportedNode{node, std::move(*onnx_node), std::move(name)};
 }
 
-const Value* SpelledNode::input(size_t position) const {
-  return position < spelling.inputs.size() ? spelling.inputs[position] : nullptr;
+const Value* ExportedNode::input(size_t position) const {
+  return position < onnx_node.inputs.size() ? onnx_node.inputs[position] : nullptr;
 }
 
-const Value* SpelledNode::output(size_t position) const {
-  return position < std::min(spelling.output_count, node.outputs().size()) ? node.output(position) : nullptr;
+const Value* ExportedNode::output(size_t position) const {
+  return position < std::min(onnx_node.output_count, node.outputs().size()) ? node.output(position) : nullptr;
 }
 
-std::vector<const Value*> SpelledNode::inputs() const {
-  std::vector<const Value*> given(spelling.inputs.begin(), spelling.inputs.end());
+std::vector<const Value*> ExportedNode::inputs() const {
+  std::vector<const Value*> given(onnx_node.inputs.begin(), onnx_node.inputs.end());
   std::erase(given, nullptr);
   return given;
 }
 
-std::vector<const Value*> SpelledNode::outputs() const {
+std::vector<const Value*> ExportedNode::outputs() const {
   std::vector<const Value*> given;
   while (const Value* next = output(given.size())) given.push_back(next);
   return given;
@@ -113,9 +113,9 @@ bool has_data_dependent_size(const Value& value) {
 std::vector<Node*> reached_by_size(const Value& value, const Setting& setting) {
   std::vector<Node*> reached;
   std::unordered_set<const Node*> seen;
-  const auto follow = [&](const Value& carrier) {
-    if (!has_data_dependent_size(carrier)) return;
-    for (Node* reader : readers_of(carrier, setting)) {
+  const auto follow = [&](const Value& storage_type) {
+    if (!has_data_dependent_size(storage_type)) return;
+    for (Node* reader : readers_of(storage_type, setting)) {
       if (seen.insert(reader).second) reached.push_back(reader);
     }
   };
@@ -166,9 +166,9 @@ std::vector<std::string_view> last_windows(const Node& node) {
   return windows;
 }
 
-std::optional<std::string_view> broadcast_kind(const SpelledNode& spelled) {
-  const auto operands = spelled.inputs();
-  const Value* result = spelled.output(0);
+std::optional<std::string_view> broadcast_kind(const ExportedNode& exported) {
+  const auto operands = exported.inputs();
+  const Value* result = exported.output(0);
   const auto has_shape = [](const Value* value) { return value && value->fact.shape; };
   if (operands.empty() || !has_shape(result) || !std::ranges::all_of(operands, has_shape)) return std::nullopt;
 

@@ -11,12 +11,12 @@
 namespace onnxfit {
 
 /// A node as the compiler would read it.
-struct SpelledNode {
+struct ExportedNode {
   /// The error says why the opset cannot express the node.
-  static std::expected<SpelledNode, std::string> of(const Node& node, const Setting& setting);
+  static std::expected<ExportedNode, std::string> of(const Node& node, const Setting& setting);
 
   const Node& node;
-  Spelling spelling;
+  OnnxNode onnx_node;
   std::string full_name;
 
   /// Null where it is left out.
@@ -48,7 +48,7 @@ std::optional<Dims> resized_axes(const Node& node);
 std::vector<std::string_view> last_windows(const Node& node);
 
 /// "none", "scalar", "first", "second" or "both", as docs/target-files.md defines them.
-std::optional<std::string_view> broadcast_kind(const SpelledNode& spelled);
+std::optional<std::string_view> broadcast_kind(const ExportedNode& exported);
 
 /// How many nodes the node's graph has, or will have once its draft is committed.
 size_t nodes_in_graph_of(const Node& node);

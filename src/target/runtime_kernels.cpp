@@ -41,16 +41,16 @@ bool kernel_takes(std::string_view kernel, const Parameter* parameter, const Val
 
 }  // namespace
 
-bool has_runtime_kernel(const SpelledNode& spelled, int opset) {
-  const Schema* schema = spelled.spelling.domain.empty() ? schema_at(spelled.spelling.op, opset) : nullptr;
+bool has_runtime_kernel(const ExportedNode& exported, int opset) {
+  const Schema* schema = exported.onnx_node.domain.empty() ? schema_at(exported.onnx_node.op, opset) : nullptr;
   if (!schema) return true;
   const auto [first, last] = kernels().equal_range(fmt::format("{}-{}", schema->op, schema->since));
   if (first == last) return schema->has_function_body;
   return std::any_of(first, last, [&](const auto& row) {
-    for (size_t i = 0; i < spelled.spelling.inputs.size(); ++i) {
-      if (!kernel_takes(row.second, schema->input(i), spelled.input(i))) return false;
+    for (size_t i = 0; i < exported.onnx_node.inputs.size(); ++i) {
+      if (!kernel_takes(row.second, schema->input(i), exported.input(i))) return false;
     }
-    return kernel_takes(row.second, schema->output(0), spelled.output(0));
+    return kernel_takes(row.second, schema->output(0), exported.output(0));
   });
 }
 

@@ -8,21 +8,37 @@
 #include <vector>
 
 #include "ir/model.hpp"
-#include "ops/spelling.hpp"
+#include "ops/onnx_node.hpp"
+#include "target/cost_model.hpp"
 
 namespace onnxfit {
 
 enum class Effect : uint8_t { refused, fallback, wrong, stalls, crashes };
 enum class Evidence : uint8_t { measured, source, documented };
+/// The kinds of cause. `onnxfit explain CODE` describes each.
+enum class Code : uint8_t {
+  unsupported_op,
+  unsupported_type,
+  unsupported_form,
+  wrong_result,
+  compiler_stall,
+  open_shape,
+  data_dependent_shape,
+  shape_tensor,
+  opset,
+  file_form,
+  interface,
+  fp16_overflow,
+};
+/// "unsupported-op"
+std::string_view name_of(Code code);
 std::string_view name_of(Effect effect);
 std::string_view name_of(Evidence evidence);
 
 /// One way in which a target objects to a node or a model.
-struct Violation {
-  /// The kind, as diagnostics show it: "unsupported-op", "unsupported-type", "unsupported-form", "wrong-result",
-  /// "compiler-stall", "open-shape", "data-dependent-shape", "shape-tensor", "opset", "file-form", "interface".
-  std::string code;
-  /// Violations with the same id have the same cause.
+struct TargetCause {
+  Code code = Code::unsupported_op;
+  /// Those with the same id are reported as one.
   std::string id;
   /// The offending fact in plain words: "Greater on int64".
   std::string why;
@@ -33,7 +49,7 @@ struct Violation {
   /// It holds only on some data, and its constraint can tell whether given data is such.
   bool can_be_shown = false;
   /// The neighbours that a constraint on a chain of nodes has matched. Rewriting any of them may remove it.
-  std::vector<Node*> accomplices;
+  std::vector<Node*> matched_nodes;
 };
 
 /// What a constraint may ask that the node and its neighbours do not show.
@@ -59,7 +75,7 @@ struct Target {
   /// Set when the name asked for had no file and this is the nearest.
   std::string warning;
 
-  /// The opsets worth writing. A newer file may still load as it is: file_violations() says.
+  /// The opsets worth writing. A newer file may still load as it is: file_causes() says.
   int lowest_opset = oldest_opset, highest_opset = newest_opset, preferred_opset = newest_opset;
   /// 0 for any.
   int highest_ir_version = 0;
@@ -69,20 +85,22 @@ struct Target {
   bool half_floats = false;
   bool reads_external_data = true;
   std::shared_ptr<const Constraints> constraints;
+  CostModel costs;
 
   /// Every objection to the node, in any graph or draft. Having no spelling in the opset is one; so is, for a node that
-  /// a rule made, having no kernel in ONNX Runtime. Open input axes are the model's violation, not each node's; a size
+  /// a rule made, having no kernel in ONNX Runtime. Open input axes are the model's cause, not each node's; a size
   /// that depends on data is reported at its source only, as "data-dependent-shape".
-  std::vector<Violation> violations(const Node& node, const Setting& setting) const;
-  /// What goes wrong only on some data, such as a negative index. violations() includes these unless it is asked about
+  std::vector<TargetCause> causes(const Node& node, const Setting& setting) const;
+  /// What goes wrong only on some data, such as a negative index. causes() includes these unless it is asked about
   /// the file as written: they are worth a rewrite, but are no reason to say that a model does not fit.
   /// `replay` is a copy of the node that has real data as constant operands; with it, only what that data shows.
-  std::vector<Violation> cautions(const Node& node, const Setting& setting, const Node* replay = nullptr) const;
+  std::vector<TargetCause> data_dependent_causes(const Node& node, const Setting& setting,
+                                                 const Node* replay = nullptr) const;
   /// Objections to an input or an output of the model: its type, its rank, an open axis.
-  std::vector<Violation> input_violations(const Value& input) const;
-  std::vector<Violation> output_violations(const Value& output) const;
+  std::vector<TargetCause> input_causes(const Value& input) const;
+  std::vector<TargetCause> output_causes(const Value& output) const;
   /// Objections to the file as a whole: opset, IR version, external data, local functions, names.
-  std::vector<Violation> file_violations(const Model& model) const;
+  std::vector<TargetCause> file_causes(const Model& model) const;
 };
 
 /// By name, alias or the path of a .toml file. Throws Error, with the nearest name.

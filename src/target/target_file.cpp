@@ -120,14 +120,14 @@ bool is_only_about_types(const Entry& entry) {
   return !entry.children.empty() && std::ranges::all_of(entry.children, is_only_about_types);
 }
 
-std::string code_of(const Constraint& constraint, const Entry* when) {
-  if (constraint.graph_input || constraint.graph_output) return "interface";
-  if (when && mentions(*when, "size_reaches")) return "data-dependent-shape";
-  if (constraint.effect == Effect::wrong) return "wrong-result";
-  if (constraint.effect == Effect::stalls) return "compiler-stall";
-  if (!when) return "unsupported-op";
-  if (mentions(*when, "feeds_shape")) return "shape-tensor";
-  return is_only_about_types(*when) ? "unsupported-type" : "unsupported-form";
+Code code_of(const Constraint& constraint, const Entry* when) {
+  if (constraint.graph_input || constraint.graph_output) return Code::interface;
+  if (when && mentions(*when, "size_reaches")) return Code::data_dependent_shape;
+  if (constraint.effect == Effect::wrong) return Code::wrong_result;
+  if (constraint.effect == Effect::stalls) return Code::compiler_stall;
+  if (!when) return Code::unsupported_op;
+  if (mentions(*when, "feeds_shape")) return Code::shape_tensor;
+  return is_only_about_types(*when) ? Code::unsupported_type : Code::unsupported_form;
 }
 
 /// What a file's constraints get where they do not say.
@@ -205,6 +205,13 @@ void index_by_operator(Constraints& limits) {
 
 }  // namespace
 
+std::string_view name_of(Code code) {
+  constexpr std::string_view names[] = {
+      "unsupported-op", "unsupported-type",     "unsupported-form", "wrong-result", "compiler-stall",
+      "open-shape",     "data-dependent-shape", "shape-tensor",     "opset",        "file-form",
+      "interface",      "fp16-overflow"};
+  return names[static_cast<size_t>(code)];
+}
 std::string_view name_of(Effect effect) { return effect_names[static_cast<size_t>(effect)]; }
 std::string_view name_of(Evidence evidence) { return evidence_names[static_cast<size_t>(evidence)]; }
 

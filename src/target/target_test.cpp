@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include "onnx_io/onnx_io.hpp"
+#include "helpers/testing.hpp"
+#include "io/onnx/onnx_io.hpp"
 #include "support/error.hpp"
 #include "target/constraints.hpp"
-#include "testing/testing.hpp"
 
 namespace onnxfit {
 namespace {
@@ -15,13 +15,13 @@ using test::model_of;
 /// The codes of all objections to the file as it is, with spaces between.
 std::string objections(const Target& target, const Model& model) {
   std::vector<std::string> codes;
-  const auto add = [&](const std::vector<Violation>& violations) {
-    for (const Violation& violation : violations) codes.push_back(violation.code);
+  const auto add = [&](const std::vector<TargetCause>& causes) {
+    for (const TargetCause& cause : causes) codes.emplace_back(name_of(cause.code));
   };
-  add(target.file_violations(model));
-  for (const Value* input : model.graph->inputs()) add(target.input_violations(*input));
-  for (const Node* node : model.graph->all_nodes()) add(target.violations(*node, {model.opset, true}));
-  for (const Value* output : model.graph->outputs()) add(target.output_violations(*output));
+  add(target.file_causes(model));
+  for (const Value* input : model.graph->inputs()) add(target.input_causes(*input));
+  for (const Node* node : model.graph->all_nodes()) add(target.causes(*node, {model.opset, true}));
+  for (const Value* output : model.graph->outputs()) add(target.output_causes(*output));
   return fmt::to_string(fmt::join(codes, " "));
 }
 
@@ -55,9 +55,9 @@ TEST(TargetFile, AUserExtendsABuiltInTarget) {
     evidence = "measured")",
                                      "mine.toml");
   const Model model = model_of("g (int64[2] a) => (bool[2] y) { y = Less(a, a) }");
-  const auto found = target.violations(model.graph->nodes().front(), {21});
+  const auto found = target.causes(model.graph->nodes().front(), {21});
   ASSERT_EQ(found.size(), 1);
-  EXPECT_EQ(found[0].code, "unsupported-type");
+  EXPECT_EQ(found[0].code, Code::unsupported_type);
   EXPECT_EQ(found[0].why, "Less on int64");
   EXPECT_EQ(found[0].says, "has type S32, but one of [FP16] is expected");
   EXPECT_EQ(found[0].evidence, Evidence::measured);
@@ -162,22 +162,21 @@ TEST(Violations, ASizeThatDependsOnDataIsReportedAtItsSourceOnly) {
 TEST(Violations, OnlyListedOperatorsComputeShapes) {
   const Target target = parse_target("operators = {takes = ['*'], in_shapes = ['Add']}", "test.toml");
   const Model model = model_of(relu);
-  EXPECT_TRUE(target.violations(model.graph->nodes().front(), {.opset = 21}).empty());
-  EXPECT_EQ(target.violations(model.graph->nodes().front(), {.opset = 21, .feeds_shape = true}).at(0).code,
-            "shape-tensor");
+  EXPECT_TRUE(target.causes(model.graph->nodes().front(), {.opset = 21}).empty());
+  EXPECT_EQ(target.causes(model.graph->nodes().front(), {.opset = 21, .feeds_shape = true}).at(0).code, Code::shape_tensor);
 }
 
 TEST(Violations, ANodeThatTheOpsetCannotSpell) {
   const Model model = model_of("g (float[3] x) => (float[3] y) { y = Mish(x) }");
-  EXPECT_EQ(find_target("opset-13").violations(model.graph->nodes().front(), {13}).at(0).code, "opset");
+  EXPECT_EQ(find_target("opset-13").causes(model.graph->nodes().front(), {13}).at(0).code, Code::opset);
 }
 
 TEST(Violations, NewNodesNeedAKernelInOnnxRuntime) {
   const Model model = model_of("g (bool[3] c) => (bool[3] y) { y = Where(c, c, c) }");
   Node& node = model.graph->nodes().front();
-  EXPECT_TRUE(find_target("opset-21").violations(node, {21}).empty());
+  EXPECT_TRUE(find_target("opset-21").causes(node, {21}).empty());
   node.made_by = "some-rule";
-  EXPECT_EQ(find_target("opset-21").violations(node, {21}).at(0).id, "runtime-kernel/Where");
+  EXPECT_EQ(find_target("opset-21").causes(node, {21}).at(0).id, "runtime-kernel/Where");
 }
 
 TEST(Violations, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
@@ -185,9 +184,10 @@ TEST(Violations, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
       "operators.takes = ['*']\nrefuses = [{op = 'Relu', why = 'it fails', only_if = 'x is 3'}]", "t.toml");
   const Model model = model_of(relu);
   const Node& node = model.graph->nodes().front();
-  EXPECT_TRUE(target.violations(node, {.opset = 21, .as_written = true}).empty());
-  EXPECT_EQ(target.violations(node, {.opset = 21}).size(), 1);
-  EXPECT_EQ(target.cautions(node, {.opset = 21, .as_written = true}).at(0).why, "Relu: it fails, if x is 3");
+  EXPECT_TRUE(target.causes(node, {.opset = 21, .as_written = true}).empty());
+  EXPECT_EQ(target.causes(node, {.opset = 21}).size(), 1);
+  EXPECT_EQ(target.data_dependent_causes(node, {.opset = 21, .as_written = true}).at(0).why,
+            "Relu: it fails, if x is 3");
 }
 
 TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
@@ -197,7 +197,7 @@ TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
     EXPECT_FALSE(target.description.empty()) << name;
     for (const Constraint& constraint : target.constraints->refuses) {
       // One on shapes needs the analysis, which this module does not have.
-      if (constraint.witness.empty() || !constraint.only_if.empty() || constraint.code == "shape-tensor") continue;
+      if (constraint.witness.empty() || !constraint.only_if.empty() || constraint.code == Code::shape_tensor) continue;
       SCOPED_TRACE(name + ": " + constraint.id);
       EXPECT_NO_THROW(EXPECT_NE(objections(target, model_of(constraint.witness)), ""));
     }

@@ -8,9 +8,9 @@ using namespace conditions;
 
 bool neighbour_matches(Node* neighbour, const NodeCondition& condition, Match& match) {
   if (!neighbour || neighbour->is_terminator()) return false;
-  const auto spelled = SpelledNode::of(*neighbour, match.setting);
-  if (!spelled || !attempt(condition, *spelled, match)) return false;
-  match.accomplices.push_back(neighbour);
+  const auto exported = ExportedNode::of(*neighbour, match.setting);
+  if (!exported || !attempt(condition, *exported, match)) return false;
+  match.matched_nodes.push_back(neighbour);
   return true;
 }
 

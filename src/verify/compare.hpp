@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "reference/reference.hpp"
+#include "runtime/session.hpp"
 
 namespace onnxfit {
 

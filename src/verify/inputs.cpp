@@ -9,7 +9,7 @@
 
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
-#include "reference/interface.hpp"
+#include "runtime/interface.hpp"
 #include "support/integers.hpp"
 #include "support/text.hpp"
 #include "verify/compare.hpp"
@@ -57,15 +57,15 @@ class Random {
 /// Draws the elements of one input, or of one column of it.
 class Lane {
  public:
-  Lane(Need need, Type type, const Style& style, int caution)
+  Lane(Need need, Type type, const Style& style, int restraint)
       : need_(std::move(need)), style_(style), is_float_(is_float(type)) {
     if (type == Type::boolean) need_.is_mask = true;
     const bool unconstrained = !std::isfinite(need_.valid.magnitude());
     if (is_integer(type) && bits_of(type) == 8) style_.scale *= 16;
     if (is_integer(type)) need_.add({.valid = Range::of(type)});
-    if (style.in_domain || caution > 0) need_.add({.valid = need_.domain});
-    if (need_.is_index && (!style.negative_indices || caution > 0)) need_.add({.valid = {0, infinity}});
-    if (caution > 0) need_.add({.valid = cautious_range(caution, unconstrained)});
+    if (style.in_domain || restraint > 0) need_.add({.valid = need_.domain});
+    if (need_.is_index && (!style.negative_indices || restraint > 0)) need_.add({.valid = {0, infinity}});
+    if (restraint > 0) need_.add({.valid = restrained_range(restraint, unconstrained)});
     if (range().whole) need_.valid = {std::ceil(range().low), std::floor(range().high), true};
     if (range().low > range().high) need_.valid.high = range().low;
     spans_range_ = range().whole && !unconstrained;
@@ -86,11 +86,11 @@ class Lane {
   }
 
  private:
-  Range cautious_range(int caution, bool unconstrained) const {
-    if (is_float_ && !range().whole) return caution < 3 ? Range{0.1, 1} : Range{0.5, 0.6};
-    if (caution == 1) return unconstrained ? Range{0, 3} : Range{};
+  Range restrained_range(int restraint, bool unconstrained) const {
+    if (is_float_ && !range().whole) return restraint < 3 ? Range{0.1, 1} : Range{0.5, 0.6};
+    if (restraint == 1) return unconstrained ? Range{0, 3} : Range{};
     if (need_.is_mask || need_.distinct_for != nullptr) return {};
-    return caution == 2 ? Range{0, 1} : caution == 3 ? Range{1, 1} : Range{0, 0};
+    return restraint == 2 ? Range{0, 1} : restraint == 3 ? Range{1, 1} : Range{0, 0};
   }
 
   double unbounded(Random& random) const {
@@ -166,8 +166,8 @@ void enlist(const Lane& lane, Coordinate coordinate, CoordinateGroups& groups) {
   (group != groups.end() ? *group : groups.emplace_back(lane.need().distinct_for, 0)).second.push_back(coordinate);
 }
 
-void fill(std::vector<double>& values, const Dims& dims, Type type, const Needs& needs, const Style& style, int caution,
-          Random& random, CoordinateGroups& groups) {
+void fill(std::vector<double>& values, const Dims& dims, Type type, const Needs& needs, const Style& style,
+          int restraint, Random& random, CoordinateGroups& groups) {
   const int64_t count = element_count(dims);
   if (needs.all.contents && std::ssize(*needs.all.contents) == count) {
     values = *needs.all.contents;
@@ -178,7 +178,7 @@ void fill(std::vector<double>& values, const Dims& dims, Type type, const Needs&
   for (int64_t column = 0; column < width; ++column) {
     Need need = needs.all;
     if (needs.columns.contains(column)) need.add(needs.columns.at(column));
-    const Lane lane(need, type, style, caution);
+    const Lane lane(need, type, style, restraint);
     for (int64_t i = column; i < count; i += width) values[i] = lane.draw(random);
     enlist(lane, {&values, column, width, Dims(dims.begin(), dims.end() - (width > 1 ? 1 : 0))}, groups);
   }
@@ -243,14 +243,14 @@ InputGenerator::InputGenerator(const Model& model, const InputShapes& shapes,
   }
 }
 
-NamedTensors InputGenerator::draw(const Style& style, uint64_t seed, int caution) const {
+NamedTensors InputGenerator::draw(const Style& style, uint64_t seed, int restraint) const {
   Random random(seed);
   const std::vector<Value*>& inputs = model_.graph->inputs();
   std::vector<std::vector<double>> values(inputs.size());
   CoordinateGroups groups;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Type type = inputs[i]->fact.type;
-    if (is_numeric(type)) fill(values[i], dims_of(*inputs[i]), type, needs_[i], style, caution, random, groups);
+    if (is_numeric(type)) fill(values[i], dims_of(*inputs[i]), type, needs_[i], style, restraint, random, groups);
   }
   for (const auto& [node, coordinates] : groups) make_distinct(coordinates, random);
 
@@ -345,9 +345,9 @@ std::vector<NamedTensors> accepted_inputs(const Model& model, const Session& ses
   std::vector<NamedTensors> finite, not_finite;
   for (const InputShapes& shapes : size_choices(model, fixed)) {
     const InputGenerator generator(model, shapes);
-    for (int caution = 0; caution <= most_caution && finite.empty(); ++caution) {
+    for (int restraint = 0; restraint <= most_restraint && finite.empty(); ++restraint) {
       for (int attempt = 0; attempt < count + 1 && std::ssize(finite) < count; ++attempt) {
-        NamedTensors inputs = generator.draw(styles()[attempt % 2], hash_combine(seed, attempt), caution);
+        NamedTensors inputs = generator.draw(styles()[attempt % 2], hash_combine(seed, attempt), restraint);
         try {
           (share_of_nan(session.run(inputs, {std::chrono::seconds(120)})) == 0 ? finite : not_finite)
               .push_back(std::move(inputs));

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reference/reference.hpp"
+#include "runtime/session.hpp"
 #include "verify/needs.hpp"
 
 namespace onnxfit {
@@ -38,7 +38,7 @@ std::span<const Style> styles();
 
 /// Where the model refuses an input, or answers with NaN, each further level asks less of it: integers that nothing is
 /// known of go to 0 or 1, then to 1, then to 0, and floats become small and positive.
-inline constexpr int most_caution = 4;
+inline constexpr int most_restraint = 4;
 
 /// Draws inputs of one size for one model.
 class InputGenerator {
@@ -46,7 +46,7 @@ class InputGenerator {
   /// `shapes` has the sizes of the inputs with open axes, and `ranges` the bounds that the user promises.
   InputGenerator(const Model& model, const InputShapes& shapes, const std::map<std::string, Range>& ranges = {});
 
-  NamedTensors draw(const Style& style, uint64_t seed, int caution = 0) const;
+  NamedTensors draw(const Style& style, uint64_t seed, int restraint = 0) const;
   /// Like `sample`, with noise on those floats that are data.
   NamedTensors vary(const NamedTensors& sample, double noise, uint64_t seed) const;
   /// `inputs` with this share of their elements replaced by `values`, as far as the model accepts those.

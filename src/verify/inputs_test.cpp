@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
 #include "verify/compare.hpp"
 #include "verify/observe.hpp"
 

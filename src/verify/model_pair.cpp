@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "onnx_io/onnx_io.hpp"
+#include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "verify/emulate.hpp"
 #include "verify/observe.hpp"

@@ -8,7 +8,7 @@
 #include "analysis/shape_flow.hpp"
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
-#include "reference/protocol.hpp"
+#include "runtime/protocol.hpp"
 
 namespace onnxfit {
 namespace {

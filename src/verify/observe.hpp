@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "reference/reference.hpp"
+#include "runtime/session.hpp"
 
 namespace onnxfit {
 

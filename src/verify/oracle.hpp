@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "reference/reference.hpp"
+#include "runtime/session.hpp"
 #include "verify/compare.hpp"
 
 namespace onnxfit {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "reference/chain.hpp"
+#include "runtime/chain.hpp"
 
 namespace onnxfit {
 

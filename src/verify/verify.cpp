@@ -224,12 +224,12 @@ class Verifier {
     const std::string label = fmt::format("{} random input{}", style.name, where);
     const Kind kind = style.is_ordinary() ? Kind::ordinary : Kind::unusual;
     bool accepted = false;
-    for (int caution = is_first ? 0 : least_caution_, draws = 0; caution <= most_caution && !is_over();) {
-      const auto [outcome, gives_nan] = attempt(generator.draw(style, next_seed(), caution), kind, label);
-      if (outcome != Outcome::refused && is_first && !accepted) least_caution_ = caution;
+    for (int restraint = is_first ? 0 : least_restraint_, draws = 0; restraint <= most_restraint && !is_over();) {
+      const auto [outcome, gives_nan] = attempt(generator.draw(style, next_seed(), restraint), kind, label);
+      if (outcome != Outcome::refused && is_first && !accepted) least_restraint_ = restraint;
       accepted = accepted || outcome != Outcome::refused;
       if (outcome == Outcome::refused || (gives_nan && is_first)) {
-        ++caution;
+        ++restraint;
       } else if (outcome != Outcome::undecided || kind != Kind::ordinary || ++draws == draws_per_style) {
         break;
       }
@@ -244,7 +244,7 @@ class Verifier {
         if (fills.empty() || extremes.may_be_masked) values[input] = fills.empty() ? extremes.landmarks : fills;
       }
       if (is_over() || std::ranges::all_of(values | std::views::values, std::ranges::empty)) continue;
-      const NamedTensors plain = generator.draw(styles()[0], next_seed(), least_caution_);
+      const NamedTensors plain = generator.draw(styles()[0], next_seed(), least_restraint_);
       const NamedTensors inputs = generator.sprinkle(plain, values, share, next_seed());
       if (inputs != plain) attempt(inputs, Kind::unusual, fmt::format("an input with {}{}", name, where));
     }
@@ -253,7 +253,7 @@ class Verifier {
   /// Each open axis empty, and as long as the budget allows.
   void try_edges(const InputShapes& usual) {
     const auto runs_at = [&](const InputGenerator& generator, const InputShapes& shapes, Kind kind) {
-      const NamedTensors inputs = generator.draw(styles()[0], next_seed(), least_caution_);
+      const NamedTensors inputs = generator.draw(styles()[0], next_seed(), least_restraint_);
       return is_over() || attempt(inputs, kind, "a random input at " + text_of(shapes)).outcome != Outcome::refused;
     };
     for (const std::string& axis : open_axes(model_, fixed_) | std::views::take(edge_axes)) {
@@ -284,7 +284,7 @@ class Verifier {
   std::optional<NamedTensors> witness_;
   std::optional<InputShapes> sample_shapes_;
   /// The level below which the original refused the first style.
-  int least_caution_ = 0;
+  int least_restraint_ = 0;
   uint64_t drawn_ = 0;
   double work_spent_ = 0;
   bool is_exhausted_ = false;

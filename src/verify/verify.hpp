@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "onnxfit/verification.hpp"
-#include "reference/chain.hpp"
+#include "runtime/chain.hpp"
 
 namespace onnxfit {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "helpers/testing.hpp"
 #include "support/error.hpp"
-#include "testing/testing.hpp"
 
 namespace onnxfit {
 namespace {

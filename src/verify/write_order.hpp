@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "reference/reference.hpp"
+#include "runtime/session.hpp"
 
 namespace onnxfit {
 

@@ -1,6 +1,6 @@
 #include "verify/write_order.hpp"
 
-#include "testing/testing.hpp"
+#include "helpers/testing.hpp"
 
 namespace onnxfit {
 namespace {

@@ -1,7 +1,7 @@
 // Arithmetic on ranges, over the real numbers.
 #pragma once
 
-#include "tensor/range.hpp"
+#include "ir/tensor/range.hpp"
 
 namespace onnxfit::shapes {
 

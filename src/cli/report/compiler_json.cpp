@@ -1,0 +1,56 @@
+#include "cli/report/compiler_views.hpp"
+#include "cli/report/json.hpp"
+
+namespace onnxfit {
+
+void to_json(Json& json, const Confirmation& confirmation) {
+  json = {{"verdict", name_of(confirmation.verdict)}, {"compiler", confirmation.compiler},
+          {"message", confirmation.message},          {"log", confirmation.log},
+          {"seconds", confirmation.seconds},          {"input_sets", confirmation.input_sets},
+          {"stand_in", confirmation.stand_in},        {"compiled", confirmation.compiled.string()}};
+}
+
+std::string json_of(const InstalledCompiler& compiler) {
+  return document(
+      "install",
+      {{"name", compiler.name}, {"description", compiler.description}, {"folder", compiler.folder.string()}});
+}
+
+std::string json_of(const ReduceResult& result) {
+  Json nodes = Json::array();
+  for (const auto& [name, op] : result.nodes) nodes.push_back({{"name", name}, {"op", op}});
+  return document("reduce", {{"model", result.model},
+                             {"target", result.target},
+                             {"output", result.output},
+                             {"reason", result.reason},
+                             {"nodes_before", result.nodes_before},
+                             {"nodes", nodes},
+                             {"compiles", result.compiles},
+                             {"whole", result.whole},
+                             {"piece", result.nodes.empty() ? Json() : Json(result.piece)}});
+}
+
+std::string json_of(const ExplainResult& result) {
+  return document("explain", {{"model", result.model},
+                              {"target", result.target},
+                              {"explained", result.explained},
+                              {"causes", result.causes},
+                              {"further_causes", result.further_causes},
+                              {"next_command", result.next_command}});
+}
+
+std::string json_of(const ProbeResult& result) {
+  Json disagreements = Json::array();
+  for (const auto& [model, predicted, answer] : result.disagreements) {
+    disagreements.push_back({{"model", model}, {"predicted", predicted}, {"answer", answer}});
+  }
+  return document("probe", {{"target", result.target},
+                            {"compiler", result.compiler},
+                            {"output", result.output},
+                            {"models", result.models},
+                            {"accepted", result.accepted},
+                            {"resumed", result.resumed},
+                            {"disagreements", disagreements}});
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "cli/report/page.hpp"
+#include "onnxfit/compilers.hpp"
+
+namespace onnxfit {
+
+void write(Page& page, const InstalledCompiler& compiler);
+void write(Page& page, const ReduceResult& result);
+void write(Page& page, const ExplainResult& result);
+void write(Page& page, const ProbeResult& result);
+
+/// A part of other results.
+void write(Page& page, const Confirmation& confirmation);
+/// Unindented, so that it can be pasted into a file.
+void write_learned(Page& page, const std::string& target_file);
+
+std::string json_of(const InstalledCompiler& compiler);
+std::string json_of(const ReduceResult& result);
+std::string json_of(const ExplainResult& result);
+std::string json_of(const ProbeResult& result);
+
+}  // namespace onnxfit

@@ -1,1 +1,0 @@
-onnxfit_module(commands USES partition diagnose LINKS nlohmann_json::nlohmann_json)

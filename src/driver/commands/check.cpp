@@ -1,0 +1,49 @@
+#include "onnxfit/check.hpp"
+
+#include "driver/commands/confirming.hpp"
+#include "driver/commands/diagnosis.hpp"
+#include "driver/fit/blockers.hpp"
+#include "support/progress.hpp"
+
+namespace onnxfit {
+namespace {
+
+CheckResult check(const SourceModel& source, const Target& target, const std::string& typed_target,
+                  const FitOptions& options) {
+  const auto blockers = blockers_in(source, target);
+  if (blockers.empty()) return diagnosis(source, target, typed_target, blockers, nullptr);
+  const Fit attempt = fit(source, target, options);
+  return diagnosis(source, target, typed_target, blockers, &attempt);
+}
+
+}  // namespace
+
+CheckResult check(const CheckRequest& request) {
+  const Target target = find_target(request.target);
+  const auto compiler = request.confirm ? find_compiler(target, *request.confirm) : nullptr;
+  const SourceModel source(request.model, request.options, false);
+  CheckResult result = check(source, target, request.target, {});
+  if (compiler) confirm_check(result, request, source, *compiler);
+  return result;
+}
+
+CheckTable check_all(const std::vector<Path>& models, const std::vector<std::string>& targets,
+                     const ModelOptions& options) {
+  const std::vector<std::string> typed = targets.empty() ? builtin_target_names() : targets;
+  CheckTable table;
+  std::vector<Target> found;
+  for (const std::string& name : typed) table.targets.push_back(found.emplace_back(find_target(name)).name);
+
+  Progress progress("checking", models.size() * typed.size());
+  for (const Path& model : models) {
+    const SourceModel source(model, options, false);
+    table.models.push_back(model.string());
+    auto& row = table.results.emplace_back();
+    for (size_t i = 0; i < found.size(); ++i, progress.advance()) {
+      row.push_back(check(source, found[i], typed[i], {.first_fit = true}));
+    }
+  }
+  return table;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,72 @@
+#include "onnxfit/fix.hpp"
+
+#include <fmt/format.h>
+
+#include "driver/commands/confirming.hpp"
+#include "driver/commands/diagnosis.hpp"
+#include "driver/commands/outputs.hpp"
+#include "driver/fit/blockers.hpp"
+#include "driver/fit/interface_record.hpp"
+#include "driver/fit/verified_fit.hpp"
+#include "ir/annotations.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// Past this, running the part that was hard to fit on the host is likely the better deal.
+constexpr double dear_extra_work = 1;
+
+void summarise(FixResult& result, const SourceModel& source, const Target& target, Fit& fitted) {
+  result.opset = fitted.model.opset;
+  result.nodes_before = std::ssize(source.original().graph->all_nodes());
+  result.nodes_after = std::ssize(fitted.model.graph->all_nodes());
+  result.extra_work = fitted.work / std::max(target.costs.of(*source.canonical().graph), 1.0) - 1;
+  result.resizing = source.resizing();
+  result.interface = record_interface(source, fitted);
+  for (const Assumption assumption : fitted.log.assumptions) result.assumptions.emplace_back(text_of(assumption));
+}
+
+}  // namespace
+
+FixResult fix(const FixRequest& request) {
+  ModelOutput output(request.output, request.model);
+  Target target = find_target(request.target);
+  const auto confirmer = request.confirm ? std::make_unique<FixConfirmer>(request, target) : nullptr;
+  if (confirmer) output.expect_compiled_file(confirmer->extension());
+  const SourceModel source(request.model, request.options, request.verify);
+  Fit fitted = fit(source, target);
+
+  FixResult result;
+  if (std::string loss = loss_of_annotations(source.original(), {&fitted.model}); !loss.empty()) {
+    result.original = diagnosis(source, target, request.target, blockers_in(source.original(), target), &fitted);
+    result.original.next_command.clear();
+    result.notes.push_back(std::move(loss));
+    return result;
+  }
+  const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
+  const auto is_rejected = [&] { return result.verification && !result.verification->passes(); };
+  if (is_worth_writing() && request.verify) result.verification = verify_and_mend(source, target, fitted, result.notes);
+  if (confirmer && fitted.is_whole() && !is_rejected()) confirmer->confirm(result, source, target, fitted);
+  if (request.partial && !is_worth_writing()) {
+    result.notes.push_back(
+        fmt::format("--partial has nothing to write: opset {} cannot express what is left", fitted.model.opset));
+  }
+  result.original = diagnosis(source, target, request.target, blockers_in(source, target), &fitted);
+  result.fits = fitted.is_whole() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
+  if (fitted.is_whole()) result.original.next_command.clear();
+  if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;
+
+  summarise(result, source, target, fitted);
+  if (result.fits && result.extra_work > dear_extra_work && !fitted.padding.sources.empty()) {
+    result.notes.push_back(fmt::format("this is about {:.1f} times the original's work; a split is likely faster: {}",
+                                       1 + result.extra_work, command_line("split", source, request.target)));
+  }
+  const auto written = output.write([&](const Path& path) { save_fitted(fitted.model, path); },
+                                    confirmer ? confirmer->compiled_file() : Path());
+  result.output = request.output.string();
+  result.notes.append_range(written.notes);
+  if (result.confirmation) result.confirmation->compiled = written.compiled;
+  return result;
+}
+
+}  // namespace onnxfit

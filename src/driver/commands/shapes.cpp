@@ -1,0 +1,50 @@
+#include "onnxfit/shapes.hpp"
+
+#include <fmt/format.h>
+
+#include "driver/commands/diagnosis.hpp"
+#include "driver/fit/source_model.hpp"
+#include "io/onnx/onnx_io.hpp"
+#include "ops/infer.hpp"
+#include "passes/resize/resize.hpp"
+#include "support/progress.hpp"
+
+namespace onnxfit {
+namespace {
+
+std::string fix_command_for(const ShapesRequest& request) {
+  const Path output = Path(request.model).replace_extension("resized.onnx");
+  return fmt::format("onnxfit fix {}{} -t TARGET -o {}", path_word(request.model), option_words(request.options),
+                     path_word(output));
+}
+
+ShapesResult answer(const ShapesRequest& request) {
+  Model model = load_model(request.model);
+  const DeclaredShapes declared = declared_shapes(model);
+  bind_options(model, request.options);
+  const ResizeOptions options{request.options.allow_approximate, request.options.readings};
+  if (request.options.shapes.empty()) return survey_sizes(model, options);
+
+  ShapesResult result{.asked = judge_sizes(model, declared, options)};
+  if (result.asked->verdict == "baked") result.asked->next_command = fix_command_for(request);
+  if (result.asked->verdict != "works") return result;
+  infer(*model.graph);
+  result.notes = blind_spots(model);
+  return result;
+}
+
+}  // namespace
+
+ShapesResult accepted_shapes(const ShapesRequest& request) {
+  const Progress progress("following sizes");
+  try {
+    ShapesResult result = answer(request);
+    result.model = request.model.string();
+    return result;
+  } catch (const ShapeError& error) {
+    throw Error(fmt::format("{} does not run at the sizes that it declares: {}", request.model.string(), error.what()),
+                "export it again, or ask about the size that it was traced at with --shape");
+  }
+}
+
+}  // namespace onnxfit

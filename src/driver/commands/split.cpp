@@ -1,0 +1,82 @@
+#include "onnxfit/split.hpp"
+
+#include <fmt/format.h>
+
+#include "driver/commands/diagnosis.hpp"
+#include "driver/commands/outputs.hpp"
+#include "driver/fit/blockers.hpp"
+#include "driver/fit/interface_record.hpp"
+#include "driver/fit/sample_faults.hpp"
+#include "driver/fit/verified_fit.hpp"
+#include "driver/split/description.hpp"
+#include "driver/split/manifest.hpp"
+#include "driver/split/partition.hpp"
+#include "ir/annotations.hpp"
+
+namespace onnxfit {
+namespace {
+
+std::vector<StageDescription> described(const Partition& partition) {
+  double total_work = 0;
+  for (const Stage& stage : partition.stages) total_work += stage.work;
+  std::vector<StageDescription> stages;
+  for (const Stage& stage : partition.stages) {
+    StageDescription description{.model = fmt::format("{}_{}.onnx", stages.size(), stage.on_target ? "target" : "host"),
+                                 .on_target = stage.on_target,
+                                 .nodes = std::ssize(stage.model.graph->nodes()),
+                                 .work = stage.work / std::max(total_work, 1.0),
+                                 .host_nodes = stage.host_nodes};
+    const Interface ports = interface_of(stage.model);
+    description.inputs = described(ports.inputs);
+    description.outputs = described(ports.outputs);
+    stages.push_back(std::move(description));
+  }
+  return stages;
+}
+
+}  // namespace
+
+SplitResult split(const SplitRequest& request) {
+  SplitOutput output(request.output);
+  const Target target = find_target(request.target);
+  const SourceModel source(request.model, request.options);
+  const Fit whole = fit(source, target);
+
+  SplitResult result{.original = diagnosis(source, target, request.target, blockers_in(source, target), &whole)};
+  if (std::ranges::contains(result.original.causes, name_of(Code::open_shape), &Cause::code)) {
+    result.original.next_command = command_line_with_shapes("split", source, request.target);
+    return result;
+  }
+  result.original.next_command.clear();
+  const auto parts = partition(source, target, whole, {request.host, request.cuts});
+  if (!parts) {
+    result.notes.emplace_back("no part of the model can run on the target");
+    return result;
+  }
+  std::vector<const Model*> models;
+  for (const Stage& stage : parts->stages) models.push_back(&stage.model);
+  if (std::string loss = loss_of_annotations(source.original(), models); !loss.empty()) {
+    result.notes.push_back(std::move(loss));
+    return result;
+  }
+  result.stages = described(*parts);
+  result.padded_outputs = parts->padded_outputs;
+  for (const Assumption assumption : parts->assumptions) result.assumptions.emplace_back(text_of(assumption));
+
+  for (size_t i = 0; i < parts->stages.size(); ++i)
+    save_fitted(parts->stages[i].model, output.draft() / result.stages[i].model);
+  write_file(output.draft() / manifest_name, manifest_of(result, interface_of(source, parts->assumptions)));
+  if (request.verify) result.verification = verify_against_file(source, output.draft(), source.verify_options());
+  if (result.verification && !result.verification->passes()) return result;
+  if (const auto failure = failure_in_half(source, target, Chain::read(output.draft()))) {
+    result.verification = failure;
+    result.notes.push_back(fmt::format("--host or --cut can keep '{}' on the host", failure->first_tensor));
+    return result;
+  }
+  result.notes.append_range(output.commit());
+  result.succeeded = true;
+  result.output = request.output.string();
+  return result;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "driver/diagnose/piece.hpp"
+#include "driver/diagnose/redact.hpp"
+#include "driver/diagnose/symptom.hpp"
+#include "runtime/compilers/compiler.hpp"
+
+namespace onnxfit {
+
+struct FailingPiece {
+  /// Of the model that it was cut from, in order.
+  std::vector<const Node*> nodes;
+  Model model;
+  Confirmation answer;
+};
+
+/// Shrinks an inferred model on which a compiler fails.
+class Reducer {
+ public:
+  Reducer(const Model& model, Compiler& compiler, const Confirmation& failure);
+
+  /// A piece that fails in the same way, and does not once any one node is left out. `suspects` are tried first. None
+  /// if the fault is in the file and not in its nodes.
+  std::optional<FailingPiece> reduce(const std::vector<const Node*>& suspects);
+
+  /// Redacts the piece, and asks the compiler again.
+  bool fails_when_redacted(FailingPiece& piece, Redaction redaction);
+
+  Confirmation ask(const Model& piece);
+  const Symptom& symptom() const { return symptom_; }
+  int compiles() const { return compiles_; }
+
+ private:
+  using Nodes = std::vector<const Node*>;
+
+  /// Keeps the piece if it fails.
+  bool try_piece(const Nodes& nodes);
+  bool try_around(const Nodes& suspects);
+  void trim_ends();
+  void drop_chunks();
+
+  const Model& model_;
+  Compiler& compiler_;
+  Symptom symptom_;
+  PieceCutter cutter_;
+  int input_sets_, compiles_ = 0;
+  std::set<Nodes> passed_;
+  std::optional<FailingPiece> smallest_;
+};
+
+}  // namespace onnxfit

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "driver/fit/source_model.hpp"
+#include "onnxfit/cause.hpp"
+#include "passes/legalize/legalize.hpp"
+
+namespace onnxfit {
+
+/// All that the target holds against an inferred model, as its file spells it.
+std::vector<Blocker> blockers_in(const Model& original, const Target& target);
+/// The same, and what the user's samples show.
+std::vector<Blocker> blockers_in(const SourceModel& source, const Target& target);
+
+/// What the target gets wrong on some data only.
+std::vector<Warning> warnings_about(const Model& original, const Target& target);
+
+}  // namespace onnxfit

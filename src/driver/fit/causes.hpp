@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "driver/fit/fit.hpp"
+#include "onnxfit/cause.hpp"
+
+namespace onnxfit {
+
+/// Groups the objections to the original by root cause, and says of each what the fit made of it. A blocker that only
+/// rewriting has brought to light is a cause too.
+std::vector<Cause> causes_of(const SourceModel& source, const Target& target, const std::vector<Blocker>& blockers,
+                             const Fit& fit);
+
+/// "--shape image:1,3,HEIGHT,WIDTH" for each input with an open axis, as words for a shell.
+std::vector<std::string> shape_flags_to_add(const Model& model);
+
+}  // namespace onnxfit

@@ -1,0 +1,75 @@
+#include "driver/fit/fit.hpp"
+
+#include <algorithm>
+
+#include "driver/fit/blockers.hpp"
+#include "driver/fit/pipeline.hpp"
+#include "driver/fit/sample_faults.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// A fit that adds no more than this share is not worth trying another opset for.
+constexpr double negligible_work = 0.05;
+
+std::vector<int> opsets_to_try(const Model& model, const Target& target) {
+  const int nearest = std::clamp(model.opset, target.lowest_opset, target.highest_opset);
+  std::vector<int> opsets;
+  for (const int opset : {nearest == model.opset ? nearest : target.preferred_opset, target.preferred_opset, nearest,
+                          target.highest_opset}) {
+    if (!std::ranges::contains(opsets, opset)) opsets.push_back(opset);
+  }
+  return opsets;
+}
+
+bool is_better(const Fit& a, const Fit& b) {
+  if (a.is_whole() && b.is_whole()) return a.work * (1 + negligible_work) < b.work;
+  return a.legalization.blockers.size() < b.legalization.blockers.size();
+}
+
+/// The user's file with no clean-up, if the target takes it so and `best` is no gain on it. Clean-up may bare something
+/// that the target refuses, or only undo what an earlier fit did.
+std::optional<Fit> left_as_it_is(const SourceModel& source, const Target& target, const Fit& best) {
+  const auto size_of = [](const Model& model) { return model.graph->all_nodes().size(); };
+  const bool has_gained = best.is_whole() && size_of(best.model) < size_of(source.original());
+  if (has_gained || !blockers_in(source.original(), target).empty()) return std::nullopt;
+  Fit plain = fit(source.original(), target, source.options(), {.first_fit = true, .pad = false});
+  const bool is_untouched =
+      std::ranges::all_of(plain.model.graph->all_nodes(), [](const Node* node) { return node->made_by.empty(); });
+  return plain.is_whole() && (is_untouched || !best.is_whole()) ? std::optional(std::move(plain)) : std::nullopt;
+}
+
+}  // namespace
+
+Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowed, const FitOptions& options) {
+  const double work = target.costs.of(*canonical.graph);
+  // A target may take a size that depends on the data and still refuse what comes after it.
+  std::vector<Padding> paddings = {options.pad ? Padding::where_refused : Padding::none};
+  if (options.pad && has_data_dependent_sizes(canonical)) paddings.push_back(Padding::everywhere);
+
+  std::optional<Fit> best;
+  for (const Padding padding : paddings) {
+    for (const int opset : opsets_to_try(canonical, target)) {
+      Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
+      if (!best || is_better(attempt, *best)) best = std::move(attempt);
+      if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work)))
+        return std::move(*best);
+    }
+    if (best->is_whole()) break;
+  }
+  return std::move(*best);
+}
+
+Fit fit(const SourceModel& source, const Target& target, const FitOptions& options) {
+  const std::optional<Canonical> restricted =
+      options.banned.empty() ? std::nullopt : std::optional(source.canonicalized(options.banned));
+  Fit best = fit(restricted ? restricted->model : source.canonical(), target, source.options(), options);
+  if (auto plain = left_as_it_is(source, target, best)) best = std::move(*plain);
+  if (!best.is_whole()) return best;
+  if (auto overflow = overflow_on_samples(source, target, best.model, best.padding.padded_outputs)) {
+    best.legalization.blockers.push_back(std::move(*overflow));
+  }
+  return best;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,102 @@
+#include "driver/fit/interface_record.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "runtime/record.hpp"
+
+namespace onnxfit {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::vector<Port> ports_of(const std::vector<Port>& declared, std::span<Value* const> values) {
+  std::vector<Port> ports;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Fact& fact = values[i]->fact;
+    const Fact& known = fact.type == Type::unknown ? declared[i].declared : fact;
+    ports.push_back({declared[i].name, {.type = known.type, .container = known.container, .shape = known.shape}});
+  }
+  return ports;
+}
+
+/// Sizes that are no numbers all show as "?", since a rewrite may give the same size another symbol.
+std::string form_of(const Fact& fact) {
+  Fact shown = fact;
+  for (int64_t axis = 0; axis < fact.rank(); ++axis) {
+    if (!(*fact.shape)[axis].is_number()) (*shown.shape)[axis] = Expr::symbol("?");
+  }
+  return shown.text();
+}
+
+bool is_changed(const Fact& before, const Fact& after) {
+  const bool ranks_differ = before.shape && after.shape && before.rank() != after.rank();
+  return ranks_differ || (before.type != after.type && before.type != Type::unknown);
+}
+
+/// Adds what the user has frozen and promised, and what the fit assumes.
+Interface with_premises(Interface interface, const SourceModel& source, const std::set<Assumption>& assumptions) {
+  const VerifyOptions& given = source.verify_options();
+  interface.frozen.insert_range(given.pinned);
+  std::erase_if(interface.inputs, [&](const Port& port) { return given.pinned.contains(port.name); });
+  for (Port& port : interface.inputs) {
+    Fact& fact = port.declared;
+    if (const auto promised = given.ranges.find(port.name); promised != given.ranges.end()) {
+      const Range range = promised->second;
+      if (!Range::of(fact.type).within({range.low, range.high}))
+        fact.bounds = fact.bounds.meet({range.low, range.high});
+    }
+    if (assumptions.contains(Assumption::finite_values) && is_float(fact.type))
+      fact.bounds = fact.bounds.meet(finite_floats);
+  }
+  return interface;
+}
+
+}  // namespace
+
+Interface interface_of(const Model& model) {
+  return {ports_of(model.inputs, model.graph->inputs()), ports_of(model.outputs, model.graph->outputs())};
+}
+
+Interface interface_of(const SourceModel& source, const std::set<Assumption>& assumptions) {
+  return with_premises(interface_of(source.canonical()), source, assumptions);
+}
+
+std::vector<InterfaceChange> record_interface(const SourceModel& source, Fit& fit) {
+  const Interface before = interface_of(source.canonical()), after = interface_of(fit.model);
+  std::vector<InterfaceChange> changes;
+  for (const auto& [name, tensor] : source.verify_options().pinned) {
+    changes.push_back({.name = name, .is_input = true, .before = Fact::of(tensor).text()});
+  }
+  const auto compare = [&](const std::vector<Port>& olds, const std::vector<Port>& news, bool is_input) {
+    for (const Port& port : news) {
+      const auto old = std::ranges::find(olds, port.name, &Port::name);
+      const bool is_padded = !is_input && std::ranges::contains(fit.padding.padded_outputs, port.name);
+      if (old != olds.end() && !is_padded && !is_changed(old->declared, port.declared)) continue;
+      changes.push_back(
+          {port.name, is_input, old != olds.end() ? form_of(old->declared) : "", form_of(port.declared), is_padded});
+    }
+  };
+  compare(before.inputs, after.inputs, true);
+  compare(before.outputs, after.outputs, false);
+
+  // A model that is fitted a second time keeps the record of its first interface.
+  const bool has_record = std::ranges::contains(source.original().metadata, record_key, &Metadata::value_type::first);
+  const Interface first = has_record ? recorded_interface(source.original()) : before;
+  const std::string encoded = encode_record(with_premises(first, source, fit.log.assumptions));
+  if (changes.empty() && encoded == encode_record(first)) return changes;
+  Json record = Json::parse(encoded);
+  for (const InterfaceChange& change : changes) {
+    record["changes"].push_back({{"name", change.name},
+                                 {"port", change.is_input ? "input" : "output"},
+                                 {"before", change.before},
+                                 {"after", change.after},
+                                 {"padded", change.is_padded}});
+  }
+  fit.model.set_metadata(std::string(record_key), record.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return changes;
+}
+
+}  // namespace onnxfit

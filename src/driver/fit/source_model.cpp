@@ -1,0 +1,192 @@
+#include "driver/fit/source_model.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "driver/fit/arguments.hpp"
+#include "driver/fit/pipeline.hpp"
+#include "io/arrays/npz.hpp"
+#include "io/onnx/onnx_io.hpp"
+#include "ops/infer.hpp"
+#include "passes/control_flow/control_flow.hpp"
+#include "passes/resize/resize.hpp"
+#include "passes/simplify/simplify.hpp"
+#include "rewrite/pass_manager.hpp"
+#include "rewrite/sizes.hpp"
+#include "rules/canonical/canonical.hpp"
+#include "runtime/record.hpp"
+#include "support/progress.hpp"
+
+namespace onnxfit {
+namespace {
+
+void bind_shapes(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
+  const DeclaredShapes before = declared_shapes(model);
+  std::unordered_map<std::string, Expr> pinned_symbols;
+  std::set<const Value*> given;
+  for (const auto& [name, shape] : parse_shapes(options.shapes, model)) {
+    Value& input = input_named(model, name);
+    for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
+      const Expr& declared = (*input.fact.shape)[axis];
+      if (!declared.is_number()) pinned_symbols.emplace(declared.text(), shape[axis]);
+    }
+    input.fact.shape = shape;
+    given.insert(&input);
+  }
+  // Axes of other inputs that share a name with a pinned one are pinned with it.
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    Value& input = *model.graph->inputs()[i];
+    if (!input.fact.shape || given.empty()) continue;
+    for (Expr& size : *input.fact.shape) {
+      const auto found =
+          size.is_number() || given.contains(&input) ? pinned_symbols.end() : pinned_symbols.find(size.text());
+      if (found != pinned_symbols.end()) size = found->second;
+    }
+    model.inputs[i].declared.shape = input.fact.shape;
+    if (input.fact.is_static()) verifying.shapes[input.name] = input.fact.shape->dims();
+  }
+  if (options.readings.empty()) return;
+  if (Model trial = model.clone(); !needs_resizing(trial, before)) {
+    throw Error(fmt::format("--reading {} has no use, since no size that {} has baked in is to change",
+                            options.readings[0], model.path.string()),
+                "leave it out, or give the new sizes with --shape");
+  }
+}
+
+void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
+  for (const auto& [name, range] : parse_ranges(options.ranges, model)) {
+    input_named(model, name).fact.bounds = verifying.ranges[name] = range;
+  }
+  for (const auto& [name, tensor] : parse_constants(options.constants, model)) {
+    if (verifying.ranges.contains(name) && !tensor.range().within(verifying.ranges[name])) {
+      throw Error(fmt::format("--set gives input '{}' a value outside the range of its --assume", name),
+                  "leave out one of them");
+    }
+    Value& input = input_named(model, name);
+    input.replace_uses_with(model.graph->add_constant(tensor, name));
+    model.graph->remove_input(&input);
+    std::erase_if(model.inputs, [&](const Port& port) { return port.name == name; });
+    verifying.pinned[name] = tensor;
+  }
+}
+
+/// An input that an earlier fit has made a float still gets the bools or integers that it stands for.
+std::map<std::string, Range> recall_whole_inputs(Model& model) {
+  Interface before;
+  try {
+    before = recorded_interface(model);
+  } catch (const Error&) {
+    return {};  // a damaged record makes the model no less valid
+  }
+  std::map<std::string, Range> ranges;
+  for (Value* input : model.graph->inputs()) {
+    const auto port = std::ranges::find(before.inputs, input->name, &Port::name);
+    if (port != before.inputs.end() && is_float(input->fact.type) && !is_float(port->declared.type))
+      input->fact.bounds = ranges[input->name] = Range::of(port->declared.type);
+  }
+  return ranges;
+}
+
+struct Canonicalizing {
+  Model& model;
+  RewriteOptions rewriting;
+};
+
+constexpr Pass<Canonicalizing> to_canonical_form[] = {
+    {"canonicalize", Exactness::exact, [](Canonicalizing& c) { canonicalize(c.model, canonicalization(c.rewriting)); }},
+    {"restate-sizes", Exactness::exact, [](Canonicalizing& c) { restate_sizes(*c.model.graph, c.model.opset); }},
+};
+
+void require_known_passes(const std::vector<std::string>& wanted) {
+  std::vector<std::string_view> names;
+  for (const auto& pass : to_canonical_form) names.push_back(pass.name);
+  names.append_range(fit_pass_names());
+  std::ranges::copy_if(simplify_pass_names(), std::back_inserter(names),
+                       [&](auto name) { return !std::ranges::contains(names, name); });
+  for (const std::string& name : wanted) {
+    if (std::ranges::contains(names, name)) continue;
+    throw Error(fmt::format("--dump-after {} names no pass", name),
+                fmt::format("use one of {}", fmt::join(names, ", ")));
+  }
+}
+
+}  // namespace
+
+VerifyOptions bind_options(Model& model, const ModelOptions& options) {
+  VerifyOptions verifying;
+  bind_shapes(model, options, verifying);
+  bind_values(model, options, verifying);
+  for (const Path& file : options.samples) add_sample(load_npz(file), file.string(), model, verifying);
+  return verifying;
+}
+
+void add_sample(const NamedTensors& arrays, const std::string& label, const Model& model, VerifyOptions& verifying) {
+  Interface interface{model.inputs};
+  interface.frozen.insert_range(verifying.pinned);
+  for (Port& port : interface.inputs) {
+    if (verifying.ranges.contains(port.name)) port.declared.bounds = verifying.ranges[port.name];
+  }
+  const auto sample = !arrays.empty() ? admit(arrays, interface) : std::unexpected("finds no array in it");
+  if (!sample) {
+    throw Error(fmt::format("{} is no sample for {}, which {}", label, model.path.string(), sample.error()),
+                "save one array for each input, under that input's name, as in numpy.savez(file, image=array)");
+  }
+  verifying.samples.push_back(*sample);
+}
+
+SourceModel::SourceModel(const Path& path, ModelOptions options, bool verify)
+    : path_(path), original_(load_model(path)), options_(std::move(options)) {
+  if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
+  require_known_passes(options_.dump_after);
+  DeclaredShapes declared = declared_shapes(original_);
+  const auto recalled = recall_whole_inputs(original_);
+  verify_options_ = bind_options(original_, options_);
+  verify_options_.ranges.insert_range(recalled);
+  verify_options_.allow_quantizer_steps = options_.allow_approximate;
+  std::erase_if(declared, [&](const auto& input) { return verify_options_.pinned.contains(input.first); });
+  try {
+    if (!needs_resizing(original_, declared)) return;
+    resizing_ = resize(original_, declared, {options_.allow_approximate, options_.readings, verify});
+    adopt_resized();
+  } catch (const ShapeError& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()), error.next_step());
+  }
+}
+
+/// From here on the resized model stands for the user's file, so it becomes a file: one that spells its new nodes too.
+void SourceModel::adopt_resized() {
+  resized_folder_ = std::make_unique<TemporaryFolder>();
+  save_model(original_, reference_file());
+  const FileTraits traits = original_.traits;
+  original_ = load_model(reference_file());
+  original_.path = path_;
+  original_.traits = traits;
+  for (Value* input : original_.graph->inputs()) {
+    if (verify_options_.ranges.contains(input->name)) input->fact.bounds = verify_options_.ranges[input->name];
+  }
+  infer(*original_.graph);
+}
+
+Canonical SourceModel::canonicalized(std::span<const std::string> banned) const {
+  const Progress progress("folding constants");
+  Canonical result{original_.clone()};
+  Canonicalizing state{result.model, {.evaluator = &reference_evaluator, .banned = banned, .log = &result.log}};
+  PassManager{banned, options_.dump_after, options_.time_passes}.run(to_canonical_form, state);
+  return result;
+}
+
+const Canonical& SourceModel::cached() const {
+  if (!canonical_) canonical_ = canonicalized({});
+  return *canonical_;
+}
+
+CanonicalizeOptions canonicalization(const RewriteOptions& rewrite_options) {
+  static const Rules cleanups = [] {
+    Rules all = basic_cleanups();
+    all.append_range(control_flow_cleanups());
+    return all;
+  }();
+  return {.rewrite_options = rewrite_options, .rules = cleanups, .fold_index_bytes = int64_t{64} << 20};
+}
+
+}  // namespace onnxfit

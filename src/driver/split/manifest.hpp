@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "onnxfit/split.hpp"
+#include "runtime/chain.hpp"
+
+namespace onnxfit {
+
+/// The text of manifest.json, which Chain::read() reads.
+std::string manifest_of(const SplitResult& split, const Interface& original);
+
+}  // namespace onnxfit

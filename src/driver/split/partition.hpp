@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "driver/fit/fit.hpp"
+#include "onnxfit/split.hpp"
+
+namespace onnxfit {
+
+struct Stage {
+  Model model;
+  bool on_target = false;
+  /// In the units of work_of().
+  double work = 0;
+  std::vector<StageDescription::HostNode> host_nodes;
+};
+
+struct Partition {
+  std::vector<Stage> stages;
+  std::vector<std::string> padded_outputs;
+  std::set<Assumption> assumptions;
+};
+
+/// What the user has decided.
+struct Cuts {
+  std::vector<std::string> host_nodes, tensors;
+};
+
+/// The cheapest of: the `whole` fit if there is one, a cut around sizes that depend on the data, and a cut of the
+/// padded model. Each target stage fits by itself. None if nothing can run on the target. Throws Error for an unknown
+/// name.
+std::optional<Partition> partition(const SourceModel& source, const Target& target, const Fit& whole, const Cuts& cuts);
+
+}  // namespace onnxfit

@@ -1,0 +1,11 @@
+find_package(libzip CONFIG REQUIRED)
+onnxfit_module(io USES ops LINKS libzip::zip ${CMAKE_DL_LIBS} EXCEPT "/plugin/")
+
+# libonnx and protobuf take longer to load than most models do, so they sit behind a plugin that is opened on demand.
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+add_library(onnxfit_onnx MODULE onnx/plugin/plugin.cpp)
+target_link_libraries(onnxfit_onnx PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+set_target_properties(onnxfit_onnx PROPERTIES CXX_VISIBILITY_PRESET hidden)
+add_dependencies(io onnxfit_onnx)
+target_compile_definitions(io PRIVATE ONNXFIT_PLUGIN="$<TARGET_FILE_NAME:onnxfit_onnx>")

@@ -1,0 +1,108 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <expected>
+
+#include "io/onnx/onnx_io.hpp"
+#include "io/onnx/plugin/plugin.hpp"
+#include "ops/onnx_node.hpp"
+#include "ops/schema.hpp"
+#include "support/error.hpp"
+
+namespace onnxfit {
+namespace {
+
+void* open_plugin() {
+  if (void* plugin = dlopen(ONNXFIT_PLUGIN, RTLD_LAZY | RTLD_LOCAL)) return plugin;
+  const std::string reason = dlerror();
+  // Sanitizers call dlopen on the program's behalf, which loses its run path.
+  std::error_code ignored;
+  const Path prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  if (!prefix.empty()) {
+    if (void* plugin = dlopen((prefix / "lib" / ONNXFIT_PLUGIN).c_str(), RTLD_LAZY | RTLD_LOCAL)) return plugin;
+  }
+  throw Error(fmt::format("a part of onnxfit does not load: {}", reason), "build or install onnxfit again");
+}
+
+std::expected<std::string, std::string> ask(const char* service_name, std::string_view request) {
+  static void* const plugin = open_plugin();
+  auto* service = reinterpret_cast<OnnxfitService*>(dlsym(plugin, service_name));
+  if (service == nullptr) throw Error(ONNXFIT_PLUGIN " is from another version", "build or install onnxfit again");
+  std::string answer;
+  const auto keep = [](void* to, const char* bytes, size_t size) {
+    static_cast<std::string*>(to)->assign(bytes, size);
+  };
+  if (service(request.data(), request.size(), keep, &answer)) return answer;
+  return std::unexpected(answer);
+}
+
+/// The newest opset in which the node is spelled as an operator that has a body.
+std::optional<int> opset_with_body(const Node& node) {
+  if (node.domain != internal_domain) {
+    const Schema* schema = node.domain.empty() ? newest_schema(node.op) : nullptr;
+    const bool has_body = schema != nullptr && schema->has_function_body;
+    return has_body && export_node(node, newest_opset) ? std::optional(newest_opset) : std::nullopt;
+  }
+  // The flat forms of Softmax are spelled as operators that got their bodies later.
+  constexpr int last_with_old_groups = 20;
+  return node.op == "GroupNormalization18" ? std::optional(last_with_old_groups) : std::nullopt;
+}
+
+/// The node alone, with an input of the model for each of its own.
+Model model_of(const Node& node, int opset) {
+  Model model;
+  model.opset = opset;
+  std::vector<Value*> inputs;
+  for (const Value* input : node.inputs()) {
+    Fact fact{.type = Type::f32};
+    if (input != nullptr) fact = {.type = input->fact.type, .shape = input->fact.shape};
+    Value* stand_in = model.add_input(fmt::format("input{}", inputs.size()), fact);
+    inputs.push_back(input != nullptr ? stand_in : nullptr);
+  }
+  const Node& copy = model.graph->add(node.full_name(), inputs, node.outputs().size(), node.attributes);
+  for (Value* output : copy.outputs()) model.add_output(fmt::format("output{}", output->position()), output);
+  return model;
+}
+
+bool is_typed_tensor(const Value* input) {
+  return input == nullptr || (input->fact.container == Container::tensor && input->fact.type != Type::unknown);
+}
+
+}  // namespace
+
+std::string encode_text(std::string_view text) {
+  auto encoded = ask("onnxfit_parse_text", text);
+  if (!encoded) throw Error(fmt::format("the model's text does not parse: {}", encoded.error()));
+  return std::move(*encoded);
+}
+
+std::optional<std::string> checker_complaint(std::string_view encoded) {
+  const auto verdict = ask("onnxfit_check_model", encoded);
+  return verdict ? std::nullopt : std::optional(verdict.error());
+}
+
+std::unique_ptr<Graph> function_body(const Node& node) {
+  const auto opset = opset_with_body(node);
+  if (!opset || !node.subgraphs().empty() || !std::ranges::all_of(node.inputs(), is_typed_tensor)) return nullptr;
+  auto defined = ask("onnxfit_define_node", encode_model(model_of(node, *opset)));
+  if (!defined) return nullptr;
+
+  std::unique_ptr<Graph> body;
+  try {
+    body = decode_model(std::move(*defined)).graph;
+  } catch (const Error&) {
+    return nullptr;  // ONNX's body does not cover this form of the node
+  }
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (node.input(i) != nullptr) body->inputs()[i]->fact.shape = node.input(i)->fact.shape;
+  }
+  for (Node* part : body->all_nodes()) {
+    part->origin = nullptr;
+    part->name.clear();
+    for (Value* output : part->outputs()) output->name.clear();
+  }
+  return body;
+}
+
+}  // namespace onnxfit

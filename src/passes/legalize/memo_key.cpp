@@ -1,0 +1,76 @@
+#include "passes/legalize/memo_key.hpp"
+
+#include "rewrite/materialization.hpp"
+#include "support/integers.hpp"
+
+namespace onnxfit {
+namespace {
+
+class Hasher {
+ public:
+  void add(size_t number) { hash_ = hash_combine(hash_, number); }
+  void add_text(const std::string& text) { add(std::hash<std::string>()(text)); }
+
+  void add_form(const Fact& fact) {
+    add(static_cast<size_t>(fact.type));
+    add(fact.rank());
+    if (!fact.shape) return;
+    for (const Expr& size : *fact.shape) add(size.hash());
+  }
+
+  void add_range(const Fact& fact) {
+    // Float bounds differ from layer to layer, and rules ask little more of them than this.
+    const Range range = fact.range();
+    const bool is_rough = is_float(fact.type) && !range.whole;
+    add(is_rough ? static_cast<size_t>(range.low >= 0) : std::hash<double>()(range.low));
+    add(is_rough ? static_cast<size_t>(range.magnitude() <= largest_half) : std::hash<double>()(range.high));
+  }
+
+  void add_operand(Value* value) {
+    if (value == nullptr) return add(0);
+    const Fact& fact = value->fact;
+    add_form(fact);
+    if (fact.constant) {
+      const bool is_weights = is_float(fact.type) && fact.constant->count() > 8;
+      return add(is_weights ? 1 : fact.constant->hash());
+    }
+    add_range(fact);
+    const Value* head = behind_materializations(value);
+    if (head != value) add_form(head->fact);
+    add(head->is_input() ? 2 : 3);
+  }
+
+  size_t hash() const { return hash_; }
+
+ private:
+  size_t hash_ = 0;
+};
+
+}  // namespace
+
+size_t memo_key_of(const Node& node, std::span<const TargetCause> causes, bool feeds_shape) {
+  Hasher hasher;
+  hasher.add_text(node.op);
+  hasher.add(node.attributes.hash());
+  hasher.add(feeds_shape ? 1 : 0);
+  for (const TargetCause& cause : causes) hasher.add_text(cause.id);
+  for (Value* input : node.inputs()) hasher.add_operand(input);
+  for (const Value* output : node.outputs()) {
+    hasher.add_form(output->fact);
+    hasher.add(output->uses().empty() ? 0 : 1);
+    if (!is_float(output->fact.type)) hasher.add_range(output->fact);
+  }
+  if (node.graph()->is_draft()) return hasher.hash();
+
+  // In the model, the neighbours decide whether a fusion applies.
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && input->producer() != nullptr) hasher.add_text(input->producer()->op);
+  }
+  for (const Value* output : node.outputs()) {
+    if (const Node* user = output->only_user()) hasher.add_text(user->op);
+  }
+  hasher.add(node.subgraphs().empty() ? 0 : std::hash<const Node*>()(&node));
+  return hasher.hash();
+}
+
+}  // namespace onnxfit

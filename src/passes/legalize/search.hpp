@@ -1,0 +1,95 @@
+// Finds the cheapest way to rewrite one refused node so that the target takes all that results.
+// docs/internals/search.md specifies it.
+#pragma once
+
+#include <array>
+#include <expected>
+#include <functional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "passes/legalize/legality.hpp"
+#include "rewrite/rule.hpp"
+
+namespace onnxfit {
+
+struct Lowering {
+  Patch patch;
+  /// In the units of work_of().
+  double work = 0;
+  /// It leaves a materialization that the target refuses, in the hope that a neighbour's or the interface cancels it.
+  bool strands_input = false, strands_output = false;
+
+  /// What the search minimises: the work, weighed by all that makes one lowering less welcome than another.
+  double score() const;
+};
+
+/// Why one rule was no use.
+struct Refusal {
+  const Rule* rule;
+  std::string reason;
+};
+
+class Search {
+ public:
+  /// An extra condition on the patch of the node itself.
+  using Goal = std::function<bool(const Lowering&)>;
+
+  static constexpr int64_t usual_budget = 30'000;
+
+  /// `budget` bounds the nodes that are drafted for one refused node, and so the time that a hopeless one can take.
+  Search(LegalityChecker& legality, const CostModel& costs, std::span<const Rule> rules, const RewriteOptions& options,
+         int64_t budget = usual_budget);
+
+  /// Commits nothing.
+  std::expected<Lowering, std::vector<Refusal>> lower(Node& node, std::span<const TargetCause> causes,
+                                                      const Goal& goal = {});
+
+ private:
+  static constexpr int deepest = 10;
+
+  struct Outcome {
+    bool is_known = false;
+    /// Null if there was none within the depth.
+    const Rule* winner = nullptr;
+  };
+  struct Memory {
+    std::array<Outcome, deepest + 1> at_depth;
+    /// The depth of the best lowering, once it is not worth looking deeper.
+    int settled_depth = 0;
+    /// Every rule fails however deep the search goes.
+    bool is_hopeless = false;
+    std::vector<Refusal> refusals;
+  };
+
+  Memory& memory_of(const Node& node, std::span<const TargetCause> causes);
+  std::optional<Lowering> solve(Node& node, std::span<const TargetCause> causes, int depth_limit);
+  std::optional<Lowering> deepen(Node& node, Memory& memory, int depth_limit, const Goal& goal);
+  std::optional<Lowering> best_within(Node& node, Memory& memory, int depth, const Goal& goal);
+  std::optional<Lowering> replay(Node& node, const Rule& rule, int depth);
+  std::expected<Lowering, Declined> draft(Node& node, const Rule& rule);
+  std::optional<std::string> complete(Lowering& lowering, int depth, double bound);
+  bool lower_inside(Lowering& lowering, Node& node, std::span<const TargetCause> causes, int depth);
+  std::optional<std::string> settle_materializations(Lowering& lowering, int depth);
+  const std::vector<const Rule*>& rules_for(const Node& node);
+
+  LegalityChecker& legality_;
+  const CostModel& costs_;
+  std::span<const Rule> rules_;
+  int64_t budget_;
+  RewriteOptions rewrite_options_;
+  int64_t largest_table_;
+  bool has_wanted_large_table_ = false;
+  std::unordered_map<std::string, std::vector<const Rule*>> rules_by_op_;
+  std::unordered_map<size_t, Memory> memories_;
+  /// How often the depth limit has stopped a branch.
+  int64_t cuts_ = 0;
+  /// How often something turned up that a deeper search could build on: a new memo key, or a lowering.
+  int64_t prospects_ = 0;
+  /// What is left for the node at hand, in drafted nodes: to explore, and to repeat lowerings that are known.
+  int64_t effort_ = 0, replay_effort_ = 0;
+};
+
+}  // namespace onnxfit

@@ -1,0 +1,202 @@
+#include "passes/partition/placement.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "ops/traits.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// Shares of the whole model's work: a stage below the first may go to the host, until the second has gone there.
+constexpr double small_stage = 0.04, most_given_up = 0.12;
+
+/// An open axis counts as this much when tensors are compared.
+constexpr double typical_size = 64;
+
+double elements_of(const Value& value) {
+  double count = 1;
+  for (const Expr& size : value.fact.shape.value_or(Shape())) count *= size.is_number() ? size.number() : typical_size;
+  return count;
+}
+
+class Placer {
+ public:
+  Placer(const Graph& graph, HostNodes& host, const Target& target) : host_(host), target_(target) {
+    const auto is_fixed = [&](const Value* value) {
+      return value->is_stored() || portable_.contains(value->producer());
+    };
+    for (const Node& node : graph.nodes()) {
+      all_.push_back(&node);
+      if (!host.contains(&node) && !is_unpredictable(node) && std::ranges::all_of(operands_of(node), is_fixed) &&
+          std::ranges::none_of(node.outputs(), &Value::is_output)) {
+        portable_.insert(&node);
+      } else {
+        nodes_.push_back(&node);
+        spare_work_ += most_given_up * target_.costs.of(node);
+      }
+    }
+    small_work_ = spare_work_ * small_stage / most_given_up;
+  }
+
+  std::vector<Slot> run() {
+    for (bool is_settled = false; !is_settled;) {
+      if (!target_.open_shapes) move_open_shapes();
+      assign_levels();
+      is_settled = !move_what_cannot_cross() && !move_small_stages() && !shrink_crossings();
+    }
+    return slots();
+  }
+
+ private:
+  bool on_host(const Node* node) const { return host_.contains(node); }
+
+  /// The node of the main graph that holds this one, or null for the graph's own terminator.
+  const Node* outermost(const Node* node) const {
+    while (node->graph()->parent() != nullptr) node = node->graph()->parent();
+    return node->is_terminator() ? nullptr : node;
+  }
+
+  void move_open_shapes() {
+    const auto is_open = [](const Value* value) { return !value->fact.is_static() && !value->uses().empty(); };
+    for (const Node* node : nodes_) {
+      if (std::ranges::any_of(operands_of(*node), is_open) || std::ranges::any_of(node->outputs(), is_open)) {
+        host_.emplace(node, "it has a tensor whose size is not static");
+      }
+    }
+  }
+
+  /// Even levels are the target's and odd ones the host's. Each node takes the first that its operands allow; a host
+  /// node then waits for its first reader, so that what only the outputs need is done in one last stage.
+  void assign_levels() {
+    int last = 1;
+    for (const Node* node : nodes_) {
+      int level = 0;
+      for (const Value* operand : operands_of(*node)) {
+        if (const auto found = levels_.find(operand->producer()); found != levels_.end())
+          level = std::max(level, found->second);
+      }
+      levels_[node] = level + (level % 2 != (on_host(node) ? 1 : 0) ? 1 : 0);
+      if (on_host(node)) last = std::max(last, levels_[node]);
+    }
+    for (const Node* node : nodes_ | std::views::reverse) {
+      if (!on_host(node)) continue;
+      int latest = last;
+      for (const Node* reader : readers_of(*node))
+        latest = std::min(latest, levels_[reader] - (on_host(reader) ? 0 : 1));
+      levels_[node] = latest;
+    }
+  }
+
+  std::vector<const Node*> readers_of(const Node& node) const {
+    std::vector<const Node*> readers;
+    for (const Value* output : node.outputs()) {
+      for (const Use& use : output->uses()) {
+        if (const Node* reader = outermost(use.node)) readers.push_back(reader);
+      }
+    }
+    return readers;
+  }
+
+  bool move_what_cannot_cross() {
+    const size_t before = host_.size();
+    for (const Node* node : nodes_) {
+      for (const Value* operand : operands_of(*node)) {
+        const Node* producer = operand->producer();
+        const Fact& fact = operand->fact;
+        if (producer == nullptr || portable_.contains(producer) || levels_[producer] == levels_[node]) continue;
+        if (fact.container == Container::tensor && fact.shape && is_numeric(fact.type)) continue;
+        for (const Node* end : {producer, node})
+          host_.emplace(end, "it has a value of unknown type or rank, or one that is no tensor");
+      }
+    }
+    return host_.size() > before;
+  }
+
+  bool move_small_stages() {
+    std::map<int, double> work;
+    for (const Node* node : nodes_) {
+      if (!on_host(node)) work[levels_[node]] += target_.costs.of(*node);
+    }
+    std::vector<std::pair<double, int>> by_work;
+    for (const auto [level, amount] : work) by_work.emplace_back(amount, level);
+    std::ranges::sort(by_work);
+    std::unordered_set<int> given_up;
+    for (const auto& [amount, level] : by_work) {
+      if (amount >= small_work_ || amount > spare_work_ || given_up.size() + 1 == by_work.size()) break;
+      spare_work_ -= amount;
+      given_up.insert(level);
+    }
+    for (const Node* node : nodes_) {
+      if (!on_host(node) && given_up.contains(levels_[node]))
+        host_.emplace(node, "too little work lies between the host's nodes to be worth a crossing");
+    }
+    return !given_up.empty();
+  }
+
+  /// An Expand that only the host reads belongs there, and so does a Slice that reads only from there.
+  bool shrink_crossings() {
+    const size_t before = host_.size();
+    const auto consider = [&](const Node* node, bool is_exit) {
+      if (on_host(node) || target_.costs.of(*node) > std::min(spare_work_, small_work_ / 4)) return;
+      double read = 0, written = 0;
+      for (const Value* operand : operands_of(*node)) {
+        if (operand->is_stored() || portable_.contains(operand->producer())) continue;
+        if (!is_exit && !on_host(operand->producer())) return;
+        read += on_host(operand->producer()) == is_exit ? 0 : elements_of(*operand);
+      }
+      for (const Value* output : node->outputs()) written += elements_of(*output);
+      const auto readers = readers_of(*node);
+      if (is_exit &&
+          (readers.empty() || !std::ranges::all_of(readers, [&](const Node* reader) { return on_host(reader); })))
+        return;
+      if (is_exit ? read >= written : written >= read) return;
+      spare_work_ -= target_.costs.of(*node);
+      host_.emplace(node, "the tensors that cross are smaller this way");
+    };
+    for (const Node* node : nodes_ | std::views::reverse) consider(node, true);
+    for (const Node* node : nodes_) consider(node, false);
+    return host_.size() > before;
+  }
+
+  std::vector<Slot> slots() {
+    std::unordered_map<const Node*, std::set<int>> wanted_at;
+    for (const Node* node : all_ | std::views::reverse) {
+      if (!portable_.contains(node)) wanted_at[node] = {levels_[node]};
+      for (const Value* operand : operands_of(*node)) {
+        if (portable_.contains(operand->producer())) wanted_at[operand->producer()].insert_range(wanted_at[node]);
+      }
+    }
+    std::map<int, std::vector<const Node*>> by_level;
+    for (const Node* node : all_) {
+      for (const int level : wanted_at[node]) by_level[level].push_back(node);
+    }
+    std::vector<Slot> slots;
+    for (auto& [level, nodes] : by_level) slots.push_back({level % 2 == 0, std::move(nodes)});
+    return slots;
+  }
+
+  HostNodes& host_;
+  const Target& target_;
+  std::vector<const Node*> all_, nodes_;
+  /// Nodes that read only constants, and are copied rather than placed.
+  std::unordered_set<const Node*> portable_;
+  std::unordered_map<const Node*, int> levels_;
+  double spare_work_ = 0, small_work_ = 0;
+};
+
+}  // namespace
+
+std::vector<Value*> operands_of(const Node& node) {
+  std::vector<Value*> operands = node.captures();
+  std::ranges::copy_if(node.inputs(), std::back_inserter(operands),
+                       [](const Value* input) { return input != nullptr; });
+  return operands;
+}
+
+std::vector<Slot> place(const Graph& graph, HostNodes& host, const Target& target) {
+  return Placer(graph, host, target).run();
+}
+
+}  // namespace onnxfit

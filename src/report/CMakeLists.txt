@@ -1,1 +1,0 @@
-onnxfit_module(report USES commands LINKS nlohmann_json::nlohmann_json)

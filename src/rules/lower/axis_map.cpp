@@ -1,0 +1,112 @@
+#include "rules/lower/axis_map.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "rules/lower/layers.hpp"
+
+namespace onnxfit {
+
+void AxisMap::add(int64_t output, int64_t position, double weight) {
+  if (weight == 0) return;
+  position = std::clamp<int64_t>(position, 0, inputs_ - 1);
+  std::vector<Tap>& taps = taps_[output];
+  const auto place = std::ranges::lower_bound(taps, position, {}, &Tap::position);
+  if (place != taps.end() && place->position == position) {
+    place->weight += weight;
+  } else {
+    taps.insert(place, {position, weight});
+  }
+}
+
+void AxisMap::normalize(int64_t output) {
+  double sum = 0;
+  for (const Tap& tap : taps_[output]) sum += tap.weight;
+  for (Tap& tap : taps_[output]) tap.weight /= sum == 0 ? 1 : sum;
+}
+
+bool AxisMap::only_copies() const {
+  return std::ranges::all_of(taps_, [](const auto& taps) { return taps.size() == 1 && taps[0].weight == 1; });
+}
+
+bool AxisMap::is_identity() const {
+  if (inputs_ != outputs() || !only_copies()) return false;
+  return std::ranges::equal(taps_, sequence(0, inputs_), {}, [](const auto& taps) { return taps[0].position; });
+}
+
+bool AxisMap::matches(const AxisMap& other) const {
+  if (outputs() != other.outputs()) return false;
+  AxisMap difference = *this;
+  for (int64_t output = 0; output < outputs(); ++output) {
+    for (const Tap& tap : other.taps_[output]) difference.add(output, tap.position, -tap.weight);
+    const auto is_large = [](const Tap& tap) { return std::abs(tap.weight) > 1e-5; };
+    if (std::ranges::any_of(difference.taps_[output], is_large)) return false;
+  }
+  return true;
+}
+
+ValueRef AxisMap::by_matmul(ValueRef x, int64_t axis) const {
+  if (is_identity()) return x;
+  require_floats(x);
+  Builder& b = x.builder();
+  b.afford_constant(Type::f64, inputs_ * outputs());
+  b.assume(Assumption::finite_values);
+  std::vector<double> weights(outputs() * inputs_);
+  for (int64_t output = 0; output < outputs(); ++output) {
+    for (const Tap& tap : taps_[output]) weights[output * inputs_ + tap.position] = tap.weight;
+  }
+  const ValueRef matrix = reals(x, {outputs(), inputs_}, weights);
+  axis = x.axis(axis);
+  if (axis == x.rank() - 1) return matmul(x, swap_last_axes(matrix));
+  if (axis == x.rank() - 2) return matmul(matrix, x);
+  const Shape stacked{x.shape().part(0, axis).count(), inputs_, x.shape().part(axis + 1, x.rank()).count()};
+  return reshape(matmul(matrix, reshape(x, stacked)), x.shape().with(axis, outputs()));
+}
+
+ValueRef AxisMap::by_gathers(ValueRef x, int64_t axis) const {
+  if (is_identity()) return x;
+  size_t widest = 1;
+  for (const auto& taps : taps_) widest = std::max(widest, taps.size());
+  x.builder().afford_nodes(3 * static_cast<int64_t>(widest));
+  ValueRef sum;
+  for (size_t k = 0; k < widest; ++k) {
+    Dims positions;
+    std::vector<double> weights;
+    for (const auto& taps : taps_) {
+      // An output with fewer taps reads its last one again, with no weight.
+      positions.push_back(taps.empty() ? 0 : taps[std::min(k, taps.size() - 1)].position);
+      weights.push_back(k < taps.size() ? taps[k].weight : 0);
+    }
+    ValueRef term = take(x, axis, positions);
+    if (!only_copies()) term = term * along_axis(reals(x, {outputs()}, weights), axis, x.rank());
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+ValueRef take(ValueRef x, int64_t axis, const Dims& positions) {
+  require(!positions.empty(), "has an empty result");
+  const int64_t step = positions.size() > 1 ? positions[1] - positions[0] : 1;
+  const auto is_uneven = [step](int64_t a, int64_t b) { return b - a != step; };
+  if (step <= 0 || std::ranges::adjacent_find(positions, is_uneven) != positions.end()) {
+    return gather(x, positions, axis);
+  }
+  return slice(x, axis, positions.front(), positions.back() + 1, step);
+}
+
+ValueRef repeat_each(ValueRef x, int64_t axis, int64_t count) {
+  if (count == 1) return x;
+  axis = x.axis(axis);
+  const ValueRef rows =
+      reshape(x, {x.shape().part(0, axis + 1).count(), 1, x.shape().part(axis + 1, x.rank()).count()});
+  const ValueRef copies = count <= 8 ? concat(ValueRefs(count, rows), 1) : expand(rows, rows.shape().with(1, count));
+  return reshape(copies, x.shape().with(axis, x.size(axis) * count));
+}
+
+double cubic_weight(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+}  // namespace onnxfit

@@ -1,0 +1,232 @@
+// Exponentials, logarithms, powers and trigonometry. Polynomials are minimax fits in a variable scaled to -1 .. 1, so
+// that no coefficient is too small for FP16; each is within a few roundings of a float.
+#include <cmath>
+#include <numbers>
+
+#include "rules/lower/numerics.hpp"
+
+namespace onnxfit {
+namespace {
+
+using enum Exactness;
+using std::numbers::pi;
+
+/// The operand of a rule whose constants have only a float's digits.
+ValueRef single_precision_input(Builder& b) {
+  require(b.input(0).type() != Type::f64, "needs float, not double");
+  return b.input(0);
+}
+
+// Takes off the nearest whole number of turns, which for a cosine is offset by a quarter. A turn is split in two so
+// that its product with the count is exact. Then sin(pi u) = u (1 - u^2) P(u^2).
+ValueRefs sine_by_polynomial(const Node& node, Builder& b) {
+  static constexpr std::array fit{3.1415916, -2.02607307, 0.523692783, -0.0742777839, 0.00586332856};
+  constexpr double coarse_turn = 6.28125;
+  const ValueRef x = single_precision_input(b);
+  const double phase = node.is("Cos") ? 0.25 : 0;
+  ValueRef angle;
+  if (x.range().within({-pi - 2 * pi * phase, pi - 2 * pi * phase})) {
+    angle = phase == 0 ? x : x + 2 * pi * phase;
+  } else {
+    ValueRef turns = unary("Floor", x * (0.5 / pi) + (0.5 + phase));
+    if (phase != 0) turns = turns - phase;
+    angle = x - turns * coarse_turn - turns * (2 * pi - coarse_turn);
+  }
+  const ValueRef u = clip(angle * (1 / pi), -1.25, 1.25), square = u * u;
+  return {promise(u * (1 - square) * polynomial(square, fit), {-1.001, 1.001})};
+}
+
+ValueRefs tan_as_ratio(const Node&, Builder& b) { return {unary("Sin", b.input(0)) / unary("Cos", b.input(0))}; }
+
+/// x as `top / bottom` with both within -1 .. 1, so that their squares cannot overflow.
+struct Ratio {
+  ValueRef top, bottom, hypotenuse;
+};
+
+Ratio bounded_ratio(ValueRef x) {
+  const ValueRef top = clip(x, -1, 1), bottom = 1 / maximum(unary("Abs", x), 1);
+  return {top, bottom, unary("Sqrt", top * top + bottom * bottom)};
+}
+
+// The tangent of half the angle lies within -1 .. 1.
+ValueRefs atan_by_polynomial(const Node&, Builder& b) {
+  static constexpr std::array fit{0.999999901,  -0.33331992,   0.199697455, -0.140196248,
+                                  0.0991474573, -0.0594936516, 0.024258131, -0.004695041};
+  const ValueRef x = single_precision_input(b);
+  if (x.range().magnitude() <= 1) return {x * polynomial(x * x, fit)};
+  const auto [top, bottom, hypotenuse] = bounded_ratio(x);
+  const ValueRef half = top / (bottom + hypotenuse);
+  return {half * polynomial(half * half, fit) * 2};
+}
+
+ValueRefs asin_by_atan(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  const ValueRef half = promise(x / (unary("Sqrt", (1 - x) * (1 + x)) + 1), {-1, 1});
+  const ValueRef angle = unary("Atan", half) * 2;
+  return {node.is("Asin") ? angle : pi / 2 - angle};
+}
+
+// Halving inside the exponent keeps the terms from overflowing before the result does.
+ValueRefs hyperbolic_by_exp(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  const ValueRef rising = unary("Exp", x - std::numbers::ln2), falling = unary("Exp", -std::numbers::ln2 - x);
+  return {node.is("Sinh") ? rising - falling : rising + falling};
+}
+
+ValueRefs inverse_hyperbolic_by_log(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  if (node.is("Atanh")) return {unary("Log", (1 + x) / (1 - x)) * 0.5};
+  if (node.is("Acosh")) return {unary("Log", unary("Sqrt", (x + 1) * 0.5) + unary("Sqrt", (x - 1) * 0.5)) * 2};
+  const auto [top, bottom, hypotenuse] = bounded_ratio(x);
+  return {unary("Sign", x) * (unary("Log", unary("Abs", top) + hypotenuse) - unary("Log", bottom))};
+}
+
+ValueRefs tanh_by_sigmoid(const Node&, Builder& b) {
+  return {promise(unary("Sigmoid", clip(b.input(0), -20, 20) * 2) * 2 - 1, {-1, 1})};
+}
+
+ValueRefs sigmoid_by_tanh(const Node&, Builder& b) { return {unary("Tanh", b.input(0) * 0.5) * 0.5 + 0.5}; }
+
+// erf(4 u) = tanh(u P(u^2)), and is 1 to a float's precision from 4 on.
+ValueRefs erf_by_tanh(const Node&, Builder& b) {
+  static constexpr std::array fit{4.51350361, 6.57906043, -0.259106029, -9.34491302, 18.4191397, -12.6543599};
+  const ValueRef u = clip(single_precision_input(b), -4, 4) * 0.25;
+  return {unary("Tanh", u * polynomial(u * u, fit))};
+}
+
+// exp(x) = sigmoid(x) / sigmoid(-x). A sigmoid's tail has few right digits, so x is halved first and the result
+// squared; but each squaring doubles the rounding error, of which FP16 has much.
+ValueRefs exp_by_sigmoids(const Node&, Builder& b) {
+  const ValueRef x = single_precision_input(b);
+  const int most = largest_finite(b, x.type()) == largest_half ? 2 : 5;
+  require(most == 5 || x.range().high <= 12, "would lose the digits of large results");
+  int halvings = 0;
+  while (halvings < most && std::ldexp(x.range().magnitude(), -halvings) > 3) ++halvings;
+  const ValueRef reduced = halvings == 0 ? x : x * std::ldexp(1, -halvings);
+  ValueRef power = unary("Sigmoid", reduced) / unary("Sigmoid", -reduced);
+  for (int i = 0; i < halvings; ++i) power = power * power;
+  return {promise(power, {0, infinity})};
+}
+
+// Softmax([x, 0]) = [e, 1] / (e + 1), and unlike a sigmoid it keeps the digits of its smaller entry.
+ValueRefs exp_by_softmax(const Node&, Builder& b) {
+  const ValueRef x = single_precision_input(b);
+  const ValueRef pairs = pad_axis(reshape(x, {x.shape().count(), 1}), 1, 0, 1);
+  const ValueRef shares = b.op("Softmax", {clip(pairs, -200, 200)}, {{"axis", int64_t{1}}});
+  const ValueRef own = reshape(slice(shares, 1, 0, 1), x.shape());
+  return {promise(own / reshape(slice(shares, 1, 1, 2), x.shape()), {0, infinity})};
+}
+
+// Scales x by powers of two into 1/16 .. 16, and by square roots into 1/2 .. 2. There, with y = (x - 1) / (x + 1),
+// log(x) = 2 (y + y^3 / 3 + y^5 / 5 + ...).
+ValueRefs log_by_series(const Node&, Builder& b) {
+  static constexpr std::array series{2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13};
+  ValueRef x = single_precision_input(b);
+  const Range range = x.range();
+  ValueRefs terms;
+  if (range.low <= 0) {
+    const ValueRef is_positive = step(x);
+    terms.push_back((is_positive - 1) / is_positive);
+  }
+  const bool is_half = largest_finite(b, x.type()) == largest_half;
+  for (const int64_t exponent : is_half ? Dims{14, 14, 8, 4} : Dims{64, 32, 16, 8, 4}) {
+    const double factor = std::ldexp(1, exponent);
+    for (const bool is_large : {true, false}) {
+      if (is_large ? range.high <= factor : range.low >= 1 / factor) continue;
+      const ValueRef is_out = step(is_large ? x - factor : 1 / factor - x);
+      x = x * (is_out * (is_large ? 1 / factor : factor) + (1 - is_out));
+      terms.push_back(is_out * (std::numbers::ln2 * (is_large ? exponent : -exponent)));
+    }
+  }
+  const bool needs_roots = !range.within({0.5, 2});
+  if (needs_roots) x = unary("Sqrt", unary("Sqrt", x));
+  const ValueRef y = (x - 1) / (x + 1);
+  ValueRef sum = y * polynomial(y * y, series);
+  if (needs_roots) sum = sum * 4;
+  for (const ValueRef& term : terms) sum = sum + term;
+  return {sum};
+}
+
+ValueRefs pow_in_one_type(const Node&, Builder& b) {
+  const auto [base, exponent] = b.inputs<2>();
+  require(is_float(base.type()) && exponent.type() != base.type(),
+          "needs a float base and an exponent of another type");
+  return {binary("Pow", base, cast(exponent, base.type()))};
+}
+
+ValueRef whole_power(ValueRef x, int64_t exponent) {
+  if (exponent == 1) return x;
+  const ValueRef half = whole_power(x, exponent / 2);
+  return exponent % 2 == 0 ? half * half : half * half * x;
+}
+
+ValueRefs pow_by_products(const Node&, Builder& b) {
+  ValueRef x = b.input(0);
+  double exponent = b.input(1).number();
+  require(std::abs(exponent) <= 64 && exponent * 4 == std::round(exponent * 4), "needs a small exponent, in quarters");
+  require(is_float(x.type()) || (exponent >= 0 && exponent == std::round(exponent)),
+          "needs a natural exponent for integers");
+  if (exponent == 0) return {b.full(x.type(), b.result().shape(), 1)};
+  while (exponent != std::round(exponent)) {
+    x = unary("Sqrt", x);
+    exponent *= 2;
+  }
+  return {expand(whole_power(exponent < 0 ? 1 / x : x, std::abs(exponent)), b.result().shape())};
+}
+
+// exp(y log x). A negative base is allowed under a whole exponent, whose parity gives the sign. The logarithm is
+// clipped so that 0 to the power 0 is 1.
+ValueRefs pow_by_exp_log(const Node&, Builder& b) {
+  const auto [x, y] = b.inputs<2>();
+  require(is_float(x.type()) && y.type() == x.type(), "needs floats of one type");
+  const auto power = [&](ValueRef base) { return unary("Exp", y * clip(unary("Log", base), -2048, 2048)); };
+  if (x.range().low >= 0) return {power(x)};
+  const ValueRef is_whole = equal(y, unary("Floor", y)), is_odd = is_whole & greater(y, unary("Floor", y * 0.5) * 2);
+  const ValueRef is_negative = less(x, 0);
+  const auto flip = [&](ValueRef flag) { return 1 - as_number(flag & is_negative, x.type()) * 2; };
+  return {power(x * flip(is_whole)) * flip(is_odd)};
+}
+
+// Square and multiply, over the binary digits of the exponent.
+ValueRefs integer_pow_by_squaring(const Node&, Builder& b) {
+  const auto [x, y] = b.inputs<2>();
+  require(is_integer(x.type()) && is_integer(y.type()), "needs integers");
+  require(y.range().within({0, 63, true}), "needs an exponent known to be from 0 to 63");
+  ValueRef rest = carry(y, x.type()), square = x, product;
+  for (auto most = static_cast<int64_t>(y.range().high); !product || most > 0; most /= 2) {
+    const ValueRef half = rest / 2, factor = (square - 1) * promise(rest - half * 2, {0, 1, true}) + 1;
+    product = product ? product * factor : factor;
+    rest = half;
+    square = square * square;
+  }
+  return {product};
+}
+
+}  // namespace
+
+Rules function_rules() {
+  return {
+      {"sine-by-polynomial", {"Sin", "Cos"}, rounding, "a reduction to one turn and a polynomial", sine_by_polynomial},
+      {"tan-as-ratio", {"Tan"}, rounding, "Sin over Cos", tan_as_ratio},
+      {"atan-by-polynomial", {"Atan"}, rounding, "a polynomial in the tangent of half the angle", atan_by_polynomial},
+      {"asin-by-atan", {"Asin", "Acos"}, rounding, "Sqrt and Atan", asin_by_atan},
+      {"hyperbolic-by-exp", {"Sinh", "Cosh"}, rounding, "two Exps", hyperbolic_by_exp},
+      {"inverse-hyperbolic-by-log",
+       {"Asinh", "Acosh", "Atanh"},
+       rounding,
+       "its formula with Log",
+       inverse_hyperbolic_by_log},
+      {"tanh-by-sigmoid", {"Tanh"}, rounding, "a scaled Sigmoid", tanh_by_sigmoid},
+      {"sigmoid-by-tanh", {"Sigmoid"}, rounding, "a scaled Tanh", sigmoid_by_tanh},
+      {"erf-by-tanh", {"Erf"}, rounding, "Tanh of a polynomial", erf_by_tanh},
+      {"exp-by-softmax", {"Exp"}, rounding, "the ratio of the two entries of a Softmax", exp_by_softmax},
+      {"exp-by-sigmoids", {"Exp"}, rounding, "a ratio of two Sigmoids", exp_by_sigmoids},
+      {"log-by-series", {"Log"}, rounding, "scaling by powers of two and a series", log_by_series},
+      {"pow-in-one-type", {"Pow"}, rounding, "Pow with the exponent cast to the base's type", pow_in_one_type},
+      {"pow-by-products", {"Pow"}, rounding, "Mul, and Sqrt or Div if the exponent needs them", pow_by_products},
+      {"pow-by-exp-log", {"Pow"}, rounding, "Exp of a multiple of Log", pow_by_exp_log},
+      {"integer-pow-by-squaring", {"Pow"}, exact, "repeated squaring", integer_pow_by_squaring},
+  };
+}
+
+}  // namespace onnxfit

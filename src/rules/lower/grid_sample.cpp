@@ -1,0 +1,286 @@
+// GridSample and AffineGrid, and two operators that sample in the same way: DeformConv and RoiAlign.
+#include <algorithm>
+
+#include "rules/lower/layers.hpp"
+#include "rules/lower/window.hpp"
+
+namespace onnxfit {
+namespace {
+
+/// The tent weights of one axis, or their product with the image, may have this many elements.
+constexpr int64_t most_tent_elements = int64_t{1} << 26;
+
+/// A pixel that a sample reads along one axis, and its share. No weight means all of it.
+struct Neighbour {
+  ValueRef index, weight;
+};
+
+ValueRef clamp(ValueRef x, double low, const Expr& high) {
+  if (high.is_number()) return clip(x, low, static_cast<double>(high.number()));
+  return x.builder().op("Clip", {x, x.builder().scalar(x.type(), low), size_like(x, high)});
+}
+
+/// Folds x into 0 .. span, as a triangle wave. The wave is continuous, so a Floor that is off by one does no harm.
+ValueRef mirrored(ValueRef x, ValueRef span) {
+  const ValueRef period = span * 2;
+  return span - unary("Abs", x - unary("Floor", x / period) * period - span);
+}
+
+/// One spatial axis of a GridSample.
+class Sampler {
+ public:
+  Sampler(const Node& node, ValueRef normalized, Expr size)
+      : mode_(node.attr<std::string>("mode")),
+        padding_(node.attr<std::string>("padding_mode")),
+        aligned_(flag(node, "align_corners")),
+        size_(std::move(size)) {
+    require(mode_ == "nearest" || mode_ == "linear" || mode_ == "cubic", "has an unknown mode");
+    const Range exact = normalized.builder().options().exact_in(normalized.type());
+    require(size_.is_number() ? static_cast<double>(size_.number()) + 4 <= exact.high : exact.high > 2048,
+            "its pixel coordinates do not fit FP16");
+    pixel_ = normalized * (size_like(normalized, aligned_ ? size_ - 1 : size_) * 0.5) +
+             size_like(normalized, size_ - 1) * 0.5;
+  }
+
+  bool pads_with_zeros() const { return padding_ == "zeros"; }
+
+  /// Indices are in 0 .. size - 1, or in -1 .. size if the padding is zeros.
+  std::vector<Neighbour> neighbours() const {
+    // Further out nothing changes, and a bounded Floor is one that more targets can compute.
+    const ValueRef pixel = padding_ == "reflection" ? pixel_ : clamp(pixel_, -3, size_ + 2);
+    if (mode_ == "nearest") return {{inside(unary("Round", pixel), true), {}}};
+    const ValueRef below = unary("Floor", pixel);
+    const ValueRef t = promise(pixel - below, {0, 1});
+    if (mode_ == "linear") return {{inside(below, true), 1 - t}, {inside(below + 1, true), t}};
+    const ValueRef rest = 1 - t;
+    const auto near = [](ValueRef d) { return (d * 1.25 - 2.25) * d * d + 1; };
+    const ValueRef far = t * rest * -0.75;
+    return {{inside(below - 1, true), far * rest},
+            {inside(below, true), near(t)},
+            {inside(below + 1, true), near(rest)},
+            {inside(below + 2, true), far * t}};
+  }
+
+  /// For points [batch, 1, n], the weight of every pixel of the axis: [batch, size, n].
+  ValueRef tents() const {
+    Builder& b = pixel_.builder();
+    const ValueRef centers = along_axis(b.iota(pixel_.type(), size_), 1, 3);
+    const auto tent = [&](ValueRef peak) { return unary("Relu", 1 - unary("Abs", peak - centers)); };
+    if (mode_ == "linear") return tent(pads_with_zeros() ? pixel_ : inside(pixel_, false));
+    ValueRef sum;
+    for (const auto& [index, weight] : neighbours()) sum = plus(times(tent(index), weight), sum);
+    return sum;
+  }
+
+ private:
+  ValueRef inside(ValueRef position, bool is_whole) const {
+    if (padding_ == "reflection" && size_ != 1) {
+      position = aligned_ ? mirrored(position, size_like(position, max(size_ - 1, 1)))
+                          : mirrored(position + 0.5, size_like(position, size_)) - 0.5;
+    }
+    position = pads_with_zeros() ? clamp(position, -1, size_) : clamp(position, 0, size_ - 1);
+    return is_whole ? promise(position, {-1, static_cast<double>(size_.high()), true}) : position;
+  }
+
+  std::string mode_, padding_;
+  bool aligned_;
+  Expr size_;
+  ValueRef pixel_;
+};
+
+/// One for each spatial axis of the image, in its order, over points [batch, 1, n]. The grid lists them backwards.
+std::vector<Sampler> samplers_of(const Node& node, Builder& b) {
+  const auto [x, grid] = b.inputs<2>();
+  require_floats(x);
+  const int64_t axes = x.rank() - 2;
+  const ValueRef points = reshape(cast(grid, x.type()), {grid.size(0), grid.shape().part(1, axes + 1).count(), axes});
+  const ValueRef coordinates = swap_last_axes(points);
+  std::vector<Sampler> samplers;
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    samplers.emplace_back(node, slice(coordinates, 1, axes - 1 - axis, axes - axis), x.size(2 + axis));
+  }
+  return samplers;
+}
+
+/// Sums over the neighbours along the first of `axes`, whose indices are offsets into `pixels` by now.
+ValueRef blend(ValueRef pixels, ValueRef offset, std::span<const std::vector<Neighbour>> axes) {
+  if (axes.empty()) {
+    const Range valid{0, static_cast<double>(pixels.size(1).high()) - 1, true};
+    return gather(pixels, cast(promise(flatten(offset), valid), Type::i32), 1);
+  }
+  ValueRef sum;
+  for (const auto& [index, weight] : axes.front()) {
+    const ValueRef part = blend(pixels, plus(index, offset), axes.subspan(1));
+    sum = plus(weight ? part * reshape(weight, {1, part.size(1)}) : part, sum);
+  }
+  return sum;
+}
+
+// Reads each neighbour from the image laid out as [channels, pixels]. A frame of zeros takes the place of any mask.
+ValueRefs grid_sample_as_gathers(const Node& node, Builder& b) {
+  const std::vector<Sampler> samplers = samplers_of(node, b);
+  const bool is_framed = samplers.front().pads_with_zeros();
+  ValueRef x = b.input(0);
+  for (int64_t axis = 2; is_framed && axis < x.rank(); ++axis) x = pad_axis(x, axis, 1, 1);
+  const Expr count = x.size(0) * x.shape().part(2, x.rank()).count();
+  const ValueRef pixels = reshape(move_axis(x, 1, 0), {x.size(1), count});
+
+  // The flat index is formed in integers unless floats hold it exactly.
+  const bool floats_suffice = static_cast<double>(count.high()) <= b.options().exact_in(x.type()).high;
+  const Type type = floats_suffice ? x.type() : Type::i32;
+  std::vector<std::vector<Neighbour>> axes;
+  for (const Sampler& sampler : samplers) {
+    const Expr stride = x.shape().part(3 + std::ssize(axes), x.rank()).count();
+    for (Neighbour& neighbour : axes.emplace_back(sampler.neighbours())) {
+      const ValueRef index = cast(is_framed ? neighbour.index + 1 : neighbour.index, type);
+      neighbour.index = times(index, size_like(index, stride));
+    }
+  }
+  ValueRef first_pixel;
+  if (x.size(0) != 1) {
+    const ValueRef images = along_axis(b.iota(type, x.size(0)), 0, 3);
+    first_pixel = images * size_like(images, x.shape().part(2, x.rank()).count());
+  }
+  const Shape shape = b.result().shape();
+  return {move_axis(reshape(blend(pixels, first_pixel, axes), shape.with(0, shape[1]).with(1, shape[0])), 0, 1)};
+}
+
+// The weight of pixel i for a point at p is Relu(1 - |p - i|). This needs no Gather and no integer, but its cost is
+// points x pixels.
+ValueRefs grid_sample_by_tents(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  const int64_t batch = x.dim(0);
+  const Dims result = b.result().dims();
+  const int64_t points = element_count(std::span(result).subspan(2));
+  const int64_t lines = x.count() / std::max<int64_t>(batch * x.dim(-1), 1);
+  require(element_count(Dims{batch, std::max(lines, x.dim(-1)), points}) <= most_tent_elements,
+          "has too many pixels to weigh each");
+  b.assume(Assumption::finite_values);
+  const std::vector<Sampler> samplers = samplers_of(node, b);
+  ValueRef sum = matmul(reshape(x, {batch, lines, x.dim(-1)}), samplers.back().tents());
+  for (int64_t axis = x.rank() - 2; axis >= 2; --axis) {
+    const ValueRef split = reshape(sum, {batch, sum.dim(1) / x.dim(axis), x.dim(axis), points});
+    sum = reduce("ReduceSum", split * unsqueeze(samplers[axis - 2].tents(), {1}), {2});
+  }
+  return {reshape(sum, result)};
+}
+
+ValueRefs affine_grid_as_matmul(const Node& node, Builder& b) {
+  const ValueRef theta = b.input(0);
+  const int64_t axes = theta.dim(1);
+  const Shape extent = b.result().shape().part(1, axes + 1);
+  if (extent.is_static()) b.afford_constant(theta.type(), (extent.count() * axes).number());
+  ValueRefs rows;
+  for (int64_t axis = axes - 1; axis >= 0; --axis) {
+    const ValueRef span = size_like(theta, flag(node, "align_corners") ? max(extent[axis] - 1, 1) : extent[axis]);
+    const ValueRef steps = b.iota(theta.type(), extent[axis]) * 2;
+    const ValueRef line = (flag(node, "align_corners") ? steps : steps + 1) / span - 1;
+    rows.push_back(reshape(expand(along_axis(line, axis, axes), extent), {1, extent.count()}));
+  }
+  const ValueRef moved = matmul(slice(theta, 2, 0, axes), concat(rows, 0)) + slice(theta, 2, axes, axes + 1);
+  return {reshape(swap_last_axes(moved), b.result().shape())};
+}
+
+/// GridSample's coordinate for that pixel, with corners not aligned.
+ValueRef normalized(ValueRef pixel, const Expr& size) {
+  const ValueRef step = 1 / size_like(pixel, size);
+  return pixel * (step * 2) + (step - 1);
+}
+
+// Samples the image at every tap of every window, as a Conv's unrolled input, and multiplies by the weights.
+ValueRefs deform_conv_as_grid_sample(const Node& node, Builder& b) {
+  const auto [x, weights, offsets, bias, mask] = b.inputs<5>();
+  require(x.rank() == 4, "needs an image of rank 4");
+  const Window window = window_of(node, x);
+  const int64_t taps = element_count(window.kernel);
+  const int64_t height = offsets.dim(2);
+  const int64_t width = offsets.dim(3);
+  const int64_t points = taps * height * width;
+  const auto groups = node.attr<int64_t>("group");
+  const Expr images = x.size(0) * node.attr<int64_t>("offset_group");
+
+  b.afford_constant(Type::f64, 2 * points);
+  const ValueRef shifts = reshape(offsets, {images, taps, 2, height * width});
+  ValueRefs coordinates;
+  for (const int64_t axis : {1, 0}) {
+    std::vector<double> resting;
+    for (int64_t i = 0; i < points; ++i) {
+      const int64_t tap = i / (height * width);
+      resting.push_back(static_cast<double>(axis == 0 ? window.source(0, i / width % height, tap / window.kernel[1])
+                                                      : window.source(1, i % width, tap % window.kernel[1])));
+    }
+    const ValueRef shift = reshape(slice(shifts, 2, axis, axis + 1), {images, taps, height * width, 1});
+    coordinates.push_back(normalized(shift + reals(x, {1, taps, height * width, 1}, resting), x.size(2 + axis)));
+  }
+  const ValueRef planes = reshape(x, {images, x.dim(1) / node.attr<int64_t>("offset_group"), x.size(2), x.size(3)});
+  ValueRef samples = b.op("GridSample", {planes, concat(coordinates, 3)});
+  if (mask) samples = samples * reshape(mask, {images, 1, taps, height * width});
+  const int64_t depth = x.dim(1) / groups * taps;
+  const ValueRef product = matmul(reshape(weights, {1, groups, weights.dim(0) / groups, depth}),
+                                  reshape(samples, {x.size(0), groups, depth, height * width}));
+  return {plus(reshape(product, b.result().shape()), per_channel(bias, x))};
+}
+
+/// Where a RoiAlign samples along one axis, as [rois, samples], and whether each of those is near enough to count.
+std::pair<ValueRef, ValueRef> roi_samples(const Node& node, ValueRef rois, int64_t column, int64_t samples,
+                                          const Expr& size) {
+  const bool is_shifted = node.attr<std::string>("coordinate_transformation_mode") == "half_pixel";
+  const ValueRef corners = rois * node.attr<float>("spatial_scale");
+  const ValueRef begin = slice(corners, 1, column, column + 1);
+  const ValueRef length = slice(corners, 1, column + 2, column + 3) - begin;
+  const ValueRef fractions =
+      (unsqueeze(rois.builder().iota(rois.type(), samples), {0}) + 0.5) / static_cast<double>(samples);
+  const ValueRef position = is_shifted ? begin - 0.5 + length * fractions : begin + maximum(length, 1) * fractions;
+  const ValueRef is_far = less(position, -1) | greater(position, size_like(rois, size));
+  return {clamp(position, 0, size - 1), 1 - cast(is_far, rois.type())};
+}
+
+// The images are stacked into one tall image, so that one grid serves every box.
+ValueRefs roi_align_as_grid_sample(const Node& node, Builder& b) {
+  const auto [x, rois, owners] = b.inputs<3>();
+  const auto ratio = node.attr<int64_t>("sampling_ratio");
+  require(ratio > 0, "its number of samples depends on each box");
+  require(node.attr<std::string>("mode") == "avg", "needs mode avg");
+  const int64_t rows = node.attr<int64_t>("output_height") * ratio;
+  const int64_t columns = node.attr<int64_t>("output_width") * ratio;
+  auto [across, across_counts] = roi_samples(node, rois, 0, columns, x.size(3));
+  auto [down, down_counts] = roi_samples(node, rois, 1, rows, x.size(2));
+  if (x.size(0) != 1) down = down + unsqueeze(cast(owners, x.type()), {1}) * size_like(x, x.size(2));
+
+  const Expr tall = x.size(0) * x.size(2);
+  const Shape plane{rois.size(0), rows, columns};
+  const Shape flat{1, rois.size(0) * rows, columns, 1};
+  const ValueRef grid = concat({reshape(expand(unsqueeze(normalized(across, x.size(3)), {1}), plane), flat),
+                                reshape(expand(unsqueeze(normalized(down, tall), {2}), plane), flat)},
+                               3);
+  const ValueRef image = reshape(move_axis(x, 1, 0), {1, x.size(1), tall, x.size(3)});
+  const ValueRef counts = unsqueeze(across_counts, {1}) * unsqueeze(down_counts, {2});
+  const ValueRef samples = b.op("GridSample", {image, grid}, {{"padding_mode", "border"}}) *
+                           reshape(counts, {1, 1, rois.size(0) * rows, columns});
+  const ValueRef bins =
+      b.op("AveragePool", {samples}, {{"kernel_shape", Dims{ratio, ratio}}, {"strides", Dims{ratio, ratio}}});
+  return {move_axis(reshape(bins, {x.size(1), rois.size(0), rows / ratio, columns / ratio}), 0, 1)};
+}
+
+}  // namespace
+
+Rules grid_sample_rules() {
+  using enum Exactness;
+  return {
+      {"grid-sample-as-gathers",
+       {"GridSample"},
+       rounding,
+       "a Gather for each neighbouring pixel",
+       grid_sample_as_gathers},
+      {"grid-sample-by-tents",
+       {"GridSample"},
+       conditional,
+       "a MatMul with a weight for every pixel",
+       grid_sample_by_tents},
+      {"affine-grid-as-matmul", {"AffineGrid"}, rounding, "a MatMul with the resting grid", affine_grid_as_matmul},
+      {"deform-conv-as-grid-sample", {"DeformConv"}, rounding, "a GridSample and a MatMul", deform_conv_as_grid_sample},
+      {"roi-align-as-grid-sample", {"RoiAlign"}, rounding, "a GridSample and an AveragePool", roi_align_as_grid_sample},
+  };
+}
+
+}  // namespace onnxfit

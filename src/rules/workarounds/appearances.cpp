@@ -1,0 +1,86 @@
+// Rules that keep an operator and change only how it sits in the graph, for compilers that stumble over that.
+#include "rewrite/idioms.hpp"
+
+namespace onnxfit {
+namespace {
+
+// f(x)  ->  f(Identity(x)), where x is an input of the model
+ValueRefs behind_identity(const Node& node, Builder& b) {
+  if (!node.subgraphs().empty() || node.is("Identity") || node.is_materialization) return {};
+  ValueRefs operands = b.all_inputs();
+  const auto is_input = [](ValueRef x) {
+    return x && x.value()->is_input() && x.fact().container == Container::tensor;
+  };
+  const auto input = std::ranges::find_if(operands, is_input);
+  if (input == operands.end()) return {};
+  *input = b.op("Identity", {*input});
+  return b.repeat(node, operands);
+}
+
+// A state that nothing reads is tied to a result that something does:  Y  ->  Y + (Y_h - Y_h).
+// One step of Y has the shape of a state, so an unread Y is tied in through that.
+ValueRefs recurrent_with_all_results(const Node& node, Builder& b) {
+  const size_t count = node.is("LSTM") ? 3 : 2;
+  const Dims positions = sequence(0, count);
+  const auto is_read = [&](int64_t position) { return node.is_used(position); };
+  if (std::ranges::all_of(positions, is_read) || !node.is_used() || node.attr<int64_t>("layout") != 0) return {};
+
+  b.assume(Assumption::finite_values);
+  ValueRefs results = b.op_with_outputs(count, node.op, b.all_inputs(), node.attributes);
+  ValueRef& anchor = results[*std::ranges::find_if(positions, is_read)];
+  for (const int64_t position : positions) {
+    if (is_read(position)) continue;
+    const ValueRef state = position == 0 ? pick(results[0], 0, 0) : results[position];
+    anchor = anchor + b.op("Sub", {state, state});
+  }
+  results.resize(node.outputs().size());
+  return results;
+}
+
+// c / x  ->  (Clip(x, 0, 0) + c) / x.   Where x is NaN, so is the quotient either way.
+ValueRefs dividend_from_divisor(const Node&, Builder& b) {
+  const auto [dividend, divisor] = b.inputs<2>();
+  if (!dividend.is_constant() || divisor.is_constant() || !is_float(divisor.type())) return {};
+  const Range range = dividend.range();
+  const bool is_one_number = range.low == range.high && dividend.count() == 1 && dividend.rank() <= divisor.rank();
+  const ValueRef level = b.scalar(divisor.type(), is_one_number ? range.low : 0);
+  const ValueRef flat = b.op("Clip", {divisor, level, level});
+  return {b.op("Div", {is_one_number ? flat : flat + dividend, divisor})};
+}
+
+// a[n] / b[n]  ->  the first row of [a, a] / [b, b], which no compiler can make a division of vectors again.
+ValueRefs division_of_two_rows(const Node&, Builder& b) {
+  const auto [dividend, divisor] = b.inputs<2>();
+  only_if(dividend.shape() == divisor.shape() && std::ranges::contains(divisor.shape(), divisor.shape().count()));
+  const auto twice = [](ValueRef x) { return stack({flatten(x), flatten(x)}, 0); };
+  const ValueRef top = twice(dividend);
+  return {reshape(slice(b.op("Div", {top, twice(divisor)}), 0, 0, 1), divisor.shape())};
+}
+
+// Gather(x, i[n])  ->  Gather(x, i[1,n]), less the new axis. A vector of data becomes a column.
+ValueRefs gather_by_row(const Node& node, Builder& b) {
+  const auto [x, indices] = b.inputs<2>();
+  if (indices.is_constant() || (indices.rank() > 1 && x.rank() > 1)) return {};
+  const ValueRef data = x.rank() == 1 ? unsqueeze(x, {1}) : x,
+                 rows = indices.rank() > 1 ? indices : with_rank(indices, 2);
+  return {reshape(gather(data, rows, node.attr<int64_t>("axis")), b.result().shape())};
+}
+
+}  // namespace
+
+Rules appearance_rules() {
+  using enum Exactness;
+  return {
+      {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
+      {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
+      {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
+      {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},
+      {"recurrent-with-all-results",
+       {"LSTM", "GRU", "RNN"},
+       conditional,
+       "the same layer with all of its results in use",
+       recurrent_with_all_results},
+  };
+}
+
+}  // namespace onnxfit

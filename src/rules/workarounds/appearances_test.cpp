@@ -1,0 +1,56 @@
+#include "helpers/testing.hpp"
+#include "rules/catalogue.hpp"
+
+namespace onnxfit {
+namespace {
+
+using namespace test;
+
+TEST(BehindIdentity, PutsANodeBetweenTheInputAndItsReader) {
+  constexpr auto text = "g (int32[3] x) => (float[3] y) { y = Cast<to = 1>(x) }";
+  EXPECT_TRUE(holds(rule_named("behind-identity"), text));
+  Model model = model_of(text);
+  try_rule(rule_named("behind-identity"), model.graph->nodes().front(), {})->commit();
+  EXPECT_EQ(ops_of(model), "Identity Cast");
+  EXPECT_FALSE(try_rule(rule_named("behind-identity"), model.graph->nodes().back(), {}));
+}
+
+TEST(DividendFromDivisor, KeepsTheQuotientOfAnyConstant) {
+  const Rule& rule = rule_named("dividend-from-divisor");
+  EXPECT_TRUE(holds(rule, "g (float[2,3] x) => (float[2,3] y) <float c = {-2.5}> { y = Div(c, x) }"));
+  EXPECT_TRUE(holds(rule, "g (float[3] x) => (float[1,3] y) <float[1,1] c = {4}> { y = Div(c, x) }"));
+  EXPECT_TRUE(holds(rule, "g (float[2,1] x) => (float[2,3] y) <float[3] c = {1,0,-3}> { y = Div(c, x) }"));
+}
+
+TEST(GatherByRow, TakesAVectorOrAScalar) {
+  const Rule& rule = rule_named("gather-by-row");
+  EXPECT_TRUE(holds(rule, "g (float[2,5,3] x, int64[4] i) => (float[2,4,3] y) { y = Gather<axis = 1>(x, i) }"));
+  EXPECT_TRUE(holds(rule, "g (float[5,3] x, int32 i) => (float[3] y) { y = Gather(x, i) }"));
+}
+
+TEST(RecurrentWithAllResults, UsesEveryResultWhicheverWereRead) {
+  for (const auto& [written, read] : {std::pair("y", "y"), {"s, y", "y"}, {"y, s, c", "y, c"}}) {
+    const std::string text = fmt::format(
+        R"(g (float[5,2,3] x, float[2,8,3] w, float[2,8,2] r) => ({}) {{
+             {} = LSTM<hidden_size = 2, direction = "bidirectional">(x, w, r) }})",
+        read, written);
+    EXPECT_TRUE(holds(rule_named("recurrent-with-all-results"), text));
+    Model model = model_of(text);
+    try_rule(rule_named("recurrent-with-all-results"), model.graph->nodes().front(), {})->commit();
+    const Node& lstm = model.graph->nodes().front();
+    EXPECT_TRUE(lstm.is_used(0) && lstm.is_used(1) && lstm.is_used(2)) << written;
+  }
+}
+
+TEST(Appearances, AVectorIsDividedAsTwoRows) {
+  EXPECT_TRUE(
+      holds(rule_named("division-of-two-rows"), "g (float[5] a, float[5] b) => (float[5] y) { y = Div(a, b) }"));
+}
+
+TEST(GatherByRow, MakesAColumnOfAVector) {
+  EXPECT_TRUE(
+      holds(rule_named("gather-by-row"), "g (float[5] x, int64[2,3] i) => (float[2,3] y) { y = Gather(x, i) }"));
+}
+
+}  // namespace
+}  // namespace onnxfit

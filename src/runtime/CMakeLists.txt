@@ -1,0 +1,23 @@
+onnxfit_module(runtime USES io target LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} EXCEPT "/worker/")
+
+file(GLOB workers CONFIGURE_DEPENDS compilers/workers/*.py)
+onnxfit_embed(runtime runtime/compilers compiler_files ${workers} ${CMAKE_CURRENT_SOURCE_DIR}/compilers/vendor_errors.toml)
+
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter)
+file(GLOB from_wheel ${Python_SITEARCH}/onnxruntime/capi/libonnxruntime.so.*)
+if(NOT from_wheel)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks the onnxruntime wheel that environment.yml names")
+endif()
+
+# The wheel has no file under the name by which the loader asks for the library.
+set(library ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libonnxruntime.so.1)
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(COPY_FILE ${from_wheel} ${library} ONLY_IF_DIFFERENT)
+
+add_executable(onnxfit_runtime worker/main.cpp worker/jitter.cpp protocol.cpp)
+target_include_directories(onnxfit_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(onnxfit_runtime PRIVATE ${library} io)
+set_target_properties(onnxfit_runtime PROPERTIES OUTPUT_NAME onnxfit-runtime
+                                                 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_dependencies(runtime onnxfit_runtime)

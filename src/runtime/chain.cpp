@@ -1,0 +1,99 @@
+#include "runtime/chain.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "io/onnx/onnx_io.hpp"
+#include "runtime/record.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace onnxfit {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+class ManifestReader {
+ public:
+  explicit ManifestReader(Path path) : path_(std::move(path)) {}
+
+  Chain read() const {
+    const Json manifest = parsed();
+    if (const Json& format = member(manifest, "format", Json::value_t::number_unsigned); format != manifest_format) {
+      throw Error(
+          fmt::format("{} has format {}, and this onnxfit reads {}", path_.string(), format.dump(), manifest_format),
+          "upgrade onnxfit");
+    }
+    Chain chain{decode_record(member(manifest, "interface", Json::value_t::object).dump(), path_)};
+    for (const Json& name : manifest.value("padded_outputs", Json::array())) {
+      if (!name.is_string()) refuse("\"padded_outputs\" must list names");
+      chain.interface.padded.push_back(name);
+    }
+    for (const Json& stage : member(manifest, "stages", Json::value_t::array))
+      chain.stages.push_back(read_stage(stage));
+    if (chain.stages.empty()) refuse("it lists no stage");
+    return chain;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw Error(fmt::format("{} is no manifest of a split: {}", path_.string(), cause),
+                "mend it, or make it again with `onnxfit split`");
+  }
+
+  Json parsed() const {
+    constexpr int deepest = 16;
+    const auto check_depth = [&](int depth, Json::parse_event_t, const Json&) {
+      if (depth > deepest) refuse("it is nested too deeply");
+      return true;
+    };
+    try {
+      return Json::parse(read_file(path_), check_depth);
+    } catch (const Json::parse_error& error) {
+      refuse(fmt::format("it stops being JSON at byte {}", error.byte));
+    } catch (const Json::out_of_range&) {
+      refuse("it holds a number that is too large");
+    }
+  }
+
+  const Json& member(const Json& object, const char* key, Json::value_t type) const {
+    if (!object.contains(key)) refuse(fmt::format("\"{}\" is missing", key));
+    if (object[key].type() != type) refuse(fmt::format("\"{}\" must be a JSON {}", key, Json(type).type_name()));
+    return object[key];
+  }
+
+  Runnable read_stage(const Json& stage) const {
+    const Path name = member(stage, "model", Json::value_t::string).get<std::string>();
+    if (name != name.filename()) refuse(fmt::format("the stage '{}' lies outside its folder", name.string()));
+    const Json& place = member(stage, "runs_on", Json::value_t::string);
+    if (place != "target" && place != "host") {
+      refuse(fmt::format(R"("runs_on" must be "target" or "host", not {})", place.dump()));
+    }
+    return {.model = load_model(path_.parent_path() / name), .on_target = place == "target"};
+  }
+
+  Path path_;
+};
+
+}  // namespace
+
+Chain Chain::read(const Path& path) {
+  if (std::filesystem::is_directory(path)) return ManifestReader(path / manifest_name).read();
+  if (lowercase(path.extension().string()) == ".json") return ManifestReader(path).read();
+  Chain chain;
+  chain.interface = recorded_interface(chain.stages.emplace_back(load_model(path)).model);
+  return chain;
+}
+
+NamedTensors Chain::run(const NamedTensors& inputs, const RunOptions& options) const {
+  NamedTensors known = inputs, results;
+  for (const Runnable& stage : stages) {
+    const auto feed = feed_for(known, stage.model.inputs);
+    if (!feed) throw ReferenceError("it " + feed.error());
+    for (const auto& [name, tensor] : stage.session->run(*feed, options)) known[name] = results[name] = tensor;
+  }
+  return results;
+}
+
+}  // namespace onnxfit

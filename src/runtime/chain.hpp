@@ -1,0 +1,40 @@
+// What `fix` and `split` write, seen alike: models that run one after another and pass tensors by name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/interface.hpp"
+
+namespace onnxfit {
+
+/// docs/split.md describes it.
+inline constexpr std::string_view manifest_name = "manifest.json";
+inline constexpr int manifest_format = 1;
+
+/// A model, with its session once it has been loaded.
+struct Runnable {
+  Model model;
+  /// False once `model` is no longer what the file at its path holds.
+  bool is_file = true;
+  bool on_target = true;
+  std::optional<Session> session;
+
+  /// Throws ReferenceError.
+  void load() { session = is_file ? Session::open(model.path) : Session::of(model); }
+};
+
+struct Chain {
+  /// That of the model which it was made from.
+  Interface interface;
+  std::vector<Runnable> stages;
+
+  /// A split's folder, its manifest or one model. No stage is loaded yet. Throws Error.
+  static Chain read(const Path& path);
+
+  /// All that the stages give. They must be loaded. Throws ReferenceError.
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+};
+
+}  // namespace onnxfit

@@ -1,1 +1,0 @@
-onnxfit_module(testing USES rewrite verify LINKS GTest::gtest)

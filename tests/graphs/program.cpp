@@ -1,0 +1,159 @@
+#include "graphs/program.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "support/error.hpp"
+
+namespace onnxfit::fuzz {
+namespace {
+
+constexpr int64_t most_elements = 4096;
+
+std::string declaration(const Variable& variable) {
+  return fmt::format("{}{} {}", variable.type, variable.dims.empty() ? "" : "[" + test::listed(variable.dims) + "]",
+                     variable);
+}
+
+}  // namespace
+
+std::string Program::next_name(char letter) const { return fmt::format("{}{}", letter, lines_.size()); }
+
+Variable Program::input(Type type, const Dims& dims) {
+  const Variable variable{next_name('x'), type, dims};
+  lines_.push_back({Line::Kind::input, declaration(variable), {variable}});
+  return variable;
+}
+
+Variable Program::constant(const Tensor& tensor) {
+  const Variable variable{next_name('c'), tensor.type(), tensor.dims()};
+  const std::string values =
+      is_float(tensor.type()) ? fmt::format("{:.6g}", fmt::join(tensor.doubles(), ",")) : test::listed(tensor.ints());
+  lines_.push_back({Line::Kind::constant, fmt::format("{} = {{{}}}", declaration(variable), values), {variable}});
+  return variable;
+}
+
+Variable Program::weights(Type type, const Dims& dims) {
+  const int64_t count = element_count(dims);
+  if (is_float(type)) return constant(Tensor::from_doubles(type, dims, rng.reals(count, -1, 1)));
+  return constant(
+      Tensor::from_ints(type, dims, type == Type::boolean ? rng.ints(count, 0, 1) : rng.ints(count, -4, 4)));
+}
+
+Variable Program::add(const std::string& call, const std::vector<Variable>& operands, int output_count) {
+  Line line{Line::Kind::statement};
+  std::vector<std::string> names;
+  for (int i = 0; i < output_count; ++i) {
+    names.push_back(next_name('t') + (i == 0 ? "" : fmt::format("_{}", i)));
+    line.results.push_back({names.back()});
+  }
+  for (const Variable& operand : operands) line.reads.push_back(operand.name);
+  line.text = fmt::format("{} = {} ({})", fmt::join(names, ", "), call, fmt::join(line.reads, ", "));
+  lines_.push_back(std::move(line));
+
+  Line& added = lines_.back();
+  try {
+    const Model model = test::model_of(text(names));
+    for (int i = 0; i < output_count; ++i) {
+      const Fact& fact = model.graph->nodes().back().output(i)->fact;
+      if (!fact.shape || fact.type == Type::unknown) throw Misfit{};
+      added.is_open = !fact.is_static();
+      added.results[i].type = fact.type;
+      for (const Expr& size : *fact.shape) added.results[i].dims.push_back(size.high());
+      const int64_t count = element_count(added.results[i].dims);
+      if (count == 0 || count > most_elements) throw Misfit{};
+    }
+  } catch (const Error&) {
+    throw Misfit{};
+  }
+  return added.results[0];
+}
+
+std::vector<Variable> Program::candidates(const std::function<bool(const Variable&)>& wanted) const {
+  std::vector<Variable> found;
+  for (const Line& line : lines_) {
+    if (line.kind != Line::Kind::constant && !line.is_open)
+      std::ranges::copy_if(line.results, std::back_inserter(found), wanted);
+  }
+  return found;
+}
+
+Variable Program::pick(std::initializer_list<Type> types, int64_t lowest_rank, int64_t highest_rank) {
+  const auto found = candidates([&](const Variable& variable) {
+    return std::ranges::contains(types, variable.type) && lowest_rank <= variable.rank() &&
+           variable.rank() <= highest_rank;
+  });
+  if (!found.empty()) {
+    const int64_t last = std::ssize(found) - 1;
+    return found[rng.between(0, 2) > 0 ? last : rng.between(0, last)];
+  }
+  const Type type = rng.one_of(types);
+  const int64_t rank =
+      rng.between(std::max<int64_t>(lowest_rank, 1), std::max(lowest_rank, std::min<int64_t>(highest_rank, 4)));
+  return input(type, rng.ints(rank, 1, 6));
+}
+
+Variable Program::some(Type type, const Dims& dims) {
+  const auto found =
+      candidates([&](const Variable& variable) { return variable.type == type && variable.dims == dims; });
+  if (!found.empty() && rng.between(0, 3) > 0) return found[rng.between(0, std::ssize(found) - 1)];
+  return rng.flip() ? input(type, dims) : weights(type, dims);
+}
+
+bool Program::attempt(const std::function<void(Program&)>& recipe) {
+  const size_t before = lines_.size();
+  try {
+    recipe(*this);
+    return true;
+  } catch (const Misfit&) {
+    lines_.resize(before);
+    return false;
+  }
+}
+
+std::vector<std::string> Program::results() const {
+  std::vector<std::string> names;
+  for (const Line& line : lines_) {
+    if (line.kind != Line::Kind::statement) continue;
+    for (const Variable& result : line.results) names.push_back(result.name);
+  }
+  return names;
+}
+
+std::vector<std::string> Program::loose_ends() const {
+  std::vector<std::string> names = results();
+  for (const Line& line : lines_)
+    std::erase_if(names, [&](const std::string& name) { return std::ranges::contains(line.reads, name); });
+  return names;
+}
+
+std::string Program::text(const std::vector<std::string>& outputs) const {
+  std::set<std::string> needed(outputs.begin(), outputs.end());
+  std::vector<std::string> inputs, constants, statements, ports;
+  for (const Line& line : lines_ | std::views::reverse) {
+    if (std::ranges::none_of(line.results, [&](const Variable& result) { return needed.contains(result.name); }))
+      continue;
+    needed.insert(line.reads.begin(), line.reads.end());
+    auto& part = line.kind == Line::Kind::input ? inputs : line.kind == Line::Kind::constant ? constants : statements;
+    part.insert(part.begin(), line.text);
+    for (const Variable& result : line.results) {
+      if (!std::ranges::contains(outputs, result.name)) continue;
+      if (result.type == Type::unknown) {
+        ports.push_back(result.name);  // its type is what is to be found out
+        continue;
+      }
+      const std::vector<std::string> open(result.dims.size(), "?");
+      ports.push_back(line.is_open && !open.empty()
+                          ? fmt::format("{}[{}] {}", result.type, fmt::join(open, ","), result)
+                          : declaration(result));
+    }
+  }
+  return fmt::format("g ({}) => ({})\n<{}> {{\n  {}\n}}\n", fmt::join(inputs, ", "), fmt::join(ports, ", "),
+                     fmt::join(constants, ", "), fmt::join(statements, "\n  "));
+}
+
+}  // namespace onnxfit::fuzz

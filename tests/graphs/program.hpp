@@ -1,0 +1,72 @@
+// A random graph, as ONNX text that grows one statement at a time.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "helpers/testing.hpp"
+
+namespace onnxfit::fuzz {
+
+struct Variable {
+  std::string name;
+  Type type = Type::f32;
+  Dims dims;
+
+  int64_t rank() const { return std::ssize(dims); }
+};
+inline std::string_view format_as(const Variable& variable) { return variable.name; }
+
+/// Thrown by a recipe that has nothing to work on, or that drew something invalid.
+struct Misfit {};
+
+class Program {
+ public:
+  explicit Program(uint64_t seed) : rng(seed) {}
+
+  test::Rng rng;
+
+  Variable input(Type type, const Dims& dims);
+  Variable constant(const Tensor& tensor);
+  Variable ints(const Dims& values) { return constant(Tensor::list(values)); }
+  Variable scalar(Type type, double value) { return constant(Tensor::filled(type, {}, value)); }
+  Variable weights(Type type, const Dims& dims);
+  /// Adds `call`, such as "Softmax <axis = 1>". Throws Misfit if it is invalid, or its result is large or empty.
+  Variable add(const std::string& call, const std::vector<Variable>& operands, int output_count = 1);
+
+  /// A computed value or an input, recent ones more often; a new input if none will do.
+  Variable pick(std::initializer_list<Type> types, int64_t lowest_rank = 0, int64_t highest_rank = 5);
+  /// A value of this type and shape: a computed one if there is one, else an input or a constant.
+  Variable some(Type type, const Dims& dims);
+
+  /// Runs a recipe, and undoes what it added if it throws Misfit.
+  bool attempt(const std::function<void(Program&)>& recipe);
+
+  /// The results of the statements, in order.
+  std::vector<std::string> results() const;
+  /// Those that nothing reads.
+  std::vector<std::string> loose_ends() const;
+  /// The model that computes `outputs`, without what they do not need.
+  std::string text(const std::vector<std::string>& outputs) const;
+
+ private:
+  struct Line {
+    enum class Kind : uint8_t { input, constant, statement } kind;
+    std::string text;
+    std::vector<Variable> results;
+    std::vector<std::string> reads;
+    /// Its size depends on the data, so `dims` is only a bound and no other statement may pick it.
+    bool is_open = false;
+  };
+  std::vector<Variable> candidates(const std::function<bool(const Variable&)>& wanted) const;
+  std::string next_name(char letter) const;
+
+  std::vector<Line> lines_;
+};
+
+/// The same seed gives the same program.
+Program random_program(uint64_t seed);
+
+}  // namespace onnxfit::fuzz
