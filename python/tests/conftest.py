@@ -43,5 +43,5 @@ def assert_same(outputs, expected):
 def report(*words):
     """What the command prints with --json, held against the published schema."""
     printed = json.loads(subprocess.run(["onnxfit", *words, "--json"], capture_output=True).stdout)
-    jsonschema.validate(printed, json.loads((ROOT / "docs/report.schema.json").read_text()))
+    jsonschema.validate(printed, json.loads((ROOT / "docs/reference/report.schema.json").read_text()))
     return printed

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(console|sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 #: What differs from one machine to the next.
 MEASURED = re.compile(r"largest error \S+|in [\d.]+ s\b")
@@ -38,7 +38,7 @@ def expect(page, text, request):
 
 @pytest.mark.parametrize("name", ["commands", "codes", "rules", "targets"])
 def test_generated_page_is_current(name, request):
-    expect(ROOT / "docs" / f"{name}.md", printed_by(f"onnxfit manual {name}"), request)
+    expect(ROOT / "docs" / "reference" / f"{name}.md", printed_by(f"onnxfit manual {name}"), request)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)

@@ -9,7 +9,7 @@
 
 namespace onnxfit {
 
-/// docs/split.md describes it.
+/// docs/guide/split.md describes it.
 inline constexpr std::string_view manifest_name = "manifest.json";
 inline constexpr int manifest_format = 1;
 

@@ -1,4 +1,4 @@
-// The `when` of a constraint, read into a function. docs/target-files.md lists the keys.
+// The `when` of a constraint, read into a function. docs/reference/target-files.md lists the keys.
 #pragma once
 
 #include <functional>

@@ -13,7 +13,7 @@
 namespace onnxfit {
 namespace {
 
-constexpr const char* see_format = "docs/target-files.md describes the format";
+constexpr const char* see_format = "docs/reference/target-files.md describes the format";
 
 Entry entry_of(const toml::node& node, std::string_view key, const std::shared_ptr<const std::string>& file) {
   Entry entry{.key = std::string(key), .file = file, .line = static_cast<int>(node.source().begin.line)};

@@ -47,7 +47,7 @@ std::optional<Dims> resized_axes(const Node& node);
 /// if it would start in the padding, so that ONNX leaves it out.
 std::vector<std::string_view> last_windows(const Node& node);
 
-/// "none", "scalar", "first", "second" or "both", as docs/target-files.md defines them.
+/// "none", "scalar", "first", "second" or "both", as docs/reference/target-files.md defines them.
 std::optional<std::string_view> broadcast_kind(const ExportedNode& exported);
 
 /// How many nodes the node's graph has, or will have once its draft is committed.

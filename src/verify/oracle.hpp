@@ -1,4 +1,4 @@
-// The one policy for tolerance, ties, infinities and NaN. docs/verification.md explains it.
+// The one policy for tolerance, ties, infinities and NaN. docs/reference/verification.md explains it.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// For the files of this module that write JSON. docs/report.schema.json describes what they write.
+// For the files of this module that write JSON. docs/reference/report.schema.json describes what they write.
 #pragma once
 
 #include <nlohmann/json.hpp>

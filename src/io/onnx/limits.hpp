@@ -1,4 +1,4 @@
-// What the reader refuses, so that a small file cannot ask for unbounded time or memory. See docs/limits.md.
+// What the reader refuses, so that a small file cannot ask for unbounded time or memory. See docs/reference/limits.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Makes sizes that depend on the data static. docs/data-dependent-shapes.md has the method.
+// Makes sizes that depend on the data static. docs/guide/data-dependent-shapes.md has the method.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Gives a model other input sizes than those it was traced at. docs/shapes.md describes how.
+// Gives a model other input sizes than those it was traced at. docs/guide/shapes.md describes how.
 #pragma once
 
 #include <map>

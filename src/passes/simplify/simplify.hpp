@@ -1,4 +1,4 @@
-// Makes a model smaller for no target in particular. docs/simplify.md lists what it does.
+// Makes a model smaller for no target in particular. docs/guide/simplify.md lists what it does.
 #pragma once
 
 #include <string>
