@@ -130,7 +130,8 @@ class Legalizer {
     bool has_changed = false;
     const auto attempt = [&](Node& node, const Node& materialization, const Search::Goal& goal) {
       if (node.is_erased() || node.is_terminator() || !causes(node).empty()) return false;
-      const size_t pair = hash_combine(memo_key_of(node, {}, false), memo_key_of(materialization, {}, false));
+      const size_t pair = hash_combine(memo_key_of(node, {}, false, Likeness::exact),
+                                       memo_key_of(materialization, {}, false, Likeness::exact));
       if (fruitless_pairs_.contains(pair)) return false;
       auto lowering = search_.lower(node, {}, goal);
       if (lowering) {

@@ -8,6 +8,8 @@ namespace {
 
 class Hasher {
  public:
+  explicit Hasher(Likeness likeness) : is_exact_(likeness == Likeness::exact) {}
+
   void add(size_t number) { hash_ = hash_combine(hash_, number); }
   void add_text(const std::string& text) { add(std::hash<std::string>()(text)); }
 
@@ -21,7 +23,7 @@ class Hasher {
   void add_range(const Fact& fact) {
     // Float bounds differ from layer to layer, and rules ask little more of them than this.
     const Range range = fact.range();
-    const bool is_rough = is_float(fact.type) && !range.whole;
+    const bool is_rough = !is_exact_ && is_float(fact.type) && !range.whole;
     add(is_rough ? static_cast<size_t>(range.low >= 0) : std::hash<double>()(range.low));
     add(is_rough ? static_cast<size_t>(range.magnitude() <= largest_half) : std::hash<double>()(range.high));
   }
@@ -31,8 +33,10 @@ class Hasher {
     const Fact& fact = value->fact;
     add_form(fact);
     if (fact.constant) {
-      const bool is_weights = is_float(fact.type) && fact.constant->count() > 8;
-      return add(is_weights ? 1 : fact.constant->hash());
+      const bool is_weights = !is_exact_ && is_float(fact.type) && fact.constant->count() > 8;
+      add(is_weights ? 1 : fact.constant->hash());
+      if (is_exact_) add_range(fact);
+      return;
     }
     add_range(fact);
     const Value* head = behind_materializations(value);
@@ -43,13 +47,14 @@ class Hasher {
   size_t hash() const { return hash_; }
 
  private:
+  bool is_exact_;
   size_t hash_ = 0;
 };
 
 }  // namespace
 
-size_t memo_key_of(const Node& node, std::span<const TargetCause> causes, bool feeds_shape) {
-  Hasher hasher;
+size_t memo_key_of(const Node& node, std::span<const TargetCause> causes, bool feeds_shape, Likeness likeness) {
+  Hasher hasher(likeness);
   hasher.add_text(node.op);
   hasher.add(node.attributes.hash());
   hasher.add(feeds_shape ? 1 : 0);

@@ -6,9 +6,14 @@
 
 namespace onnxfit {
 
-/// A hash of all that rules and constraints are likely to read of a refused node. Nodes in the same memo key, such as
-/// those of a repeated block, share one search. A stale answer costs time or a missed fit, never a wrong patch, since
-/// what is remembered is only which rule to run.
-size_t memo_key_of(const Node& node, std::span<const TargetCause> causes, bool feeds_shape);
+enum class Likeness : uint8_t {
+  /// The nodes of a repeated block are alike, though their weights differ. Good for a guess that is checked.
+  rough,
+  /// All that is known of the operands counts.
+  exact,
+};
+
+/// A hash of what rules and constraints read of a refused node, under which the search remembers its answers.
+size_t memo_key_of(const Node& node, std::span<const TargetCause> causes, bool feeds_shape, Likeness likeness);
 
 }  // namespace onnxfit

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
-#include "passes/legalize/memo_key.hpp"
 #include "rewrite/materialization.hpp"
 #include "support/integers.hpp"
 
@@ -90,45 +90,81 @@ Search::Search(LegalityChecker& legality, const CostModel& costs, std::span<cons
 
 std::expected<Lowering, std::vector<Refusal>> Search::lower(Node& node, std::span<const TargetCause> causes,
                                                             const Goal& goal) {
-  std::vector<Refusal> refusals;
   // Drafting a large table is slow and it seldom wins, so those come into play only where all else fails.
-  for (const int64_t table_bytes : {std::min(small_table_bytes, largest_table_), largest_table_}) {
-    if (table_bytes > small_table_bytes && goal) break;
-    rewrite_options_.constant_bytes = table_bytes;
-    const int64_t allowance = goal ? budget_ / share_for_goals : budget_;
-    effort_ = allowance;
-    replay_effort_ = allowance * replays_per_effort;
-    Memory own;  // what was found under a goal holds for no other node
-    Memory& memory = goal ? own : memory_of(node, causes);
-    if (auto found = deepen(node, memory, deepest, goal)) return std::move(*found);
-    memory.is_hopeless = true;
-    refusals = memory.refusals;
-    if (!has_wanted_large_table_) break;
-  }
-  return std::unexpected(std::move(refusals));
+  rewrite_options_.constant_bytes = std::min(small_table_bytes, largest_table_);
+  auto found = search(node, causes, goal);
+  if (found || goal || !has_wanted_large_table_ || largest_table_ <= small_table_bytes) return found;
+  rewrite_options_.constant_bytes = largest_table_;
+  return search(node, causes, goal);
 }
 
-Search::Memory& Search::memory_of(const Node& node, std::span<const TargetCause> causes) {
-  return memories_[hash_combine(memo_key_of(node, causes, legality_.feeds_shape()), rewrite_options_.constant_bytes)];
+std::expected<Lowering, std::vector<Refusal>> Search::search(Node& node, std::span<const TargetCause> causes,
+                                                             const Goal& goal) {
+  ++searches_;
+  const auto renew_budget = [&] {
+    effort_ = goal ? budget_ / share_for_goals : budget_;
+    replay_effort_ = effort_ * replays_per_effort;
+  };
+  // What is found under a goal holds for no other node.
+  Winners own_winners;
+  Failure own_failure;
+  Winners& winners = goal ? own_winners : winners_[key_of(node, causes, Likeness::rough)];
+  if (const int depth = std::exchange(winners.settled_depth, 0); depth > 0) {
+    renew_budget();
+    if (auto again = replay(node, *winners.at_depth[depth], depth)) {
+      winners.settled_depth = depth;
+      return std::move(*again);
+    }
+  }
+  renew_budget();
+  Failure& failure = goal ? own_failure : failures_[key_of_first_steps(node)];
+  if (auto found = deepen(node, {winners, failure}, deepest, goal)) return std::move(*found);
+  failure.is_hopeless = true;
+  return std::unexpected(failure.refusals);
+}
+
+size_t Search::key_of(const Node& node, std::span<const TargetCause> causes, Likeness likeness) const {
+  return hash_combine(memo_key_of(node, causes, legality_.feeds_shape(), likeness), rewrite_options_.constant_bytes);
+}
+
+/// Rules and constraints may look any distance from a node of the model, so no key of the node alone says that it will
+/// fail as another did. That all its rules draft the same nodes, which are refused for the same causes, does.
+size_t Search::key_of_first_steps(Node& node) {
+  size_t key = 0;
+  for (const Rule* rule : rules_for(node)) {
+    const auto lowering = draft(node, *rule);
+    key = hash_combine(key, std::hash<std::string_view>()(rule->name));
+    if (!lowering) {
+      key = hash_combine(key, std::hash<std::string>()(lowering.error().reason));
+      continue;
+    }
+    const LegalityChecker::Trying trying(legality_, lowering->patch);
+    for (const Node& drafted : lowering->patch.graph->nodes())
+      key = hash_combine(key, key_of(drafted, legality_.causes(drafted), Likeness::exact));
+  }
+  return hash_combine(key, rewrite_options_.constant_bytes);
 }
 
 std::optional<Lowering> Search::solve(Node& node, std::span<const TargetCause> causes, int depth_limit) {
-  return deepen(node, memory_of(node, causes), depth_limit, {});
+  const Memory memory{winners_[key_of(node, causes, Likeness::rough)],
+                      failures_[key_of(node, causes, Likeness::exact)]};
+  return deepen(node, memory, depth_limit, {});
 }
 
-std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_limit, const Goal& goal) {
-  if (memory.is_hopeless) return std::nullopt;
-  if (const int depth = memory.settled_depth; depth > 0 && depth <= depth_limit) {
-    if (auto again = replay(node, *memory.at_depth[depth].winner, depth)) return again;
+std::optional<Lowering> Search::deepen(Node& node, Memory memory, int depth_limit, const Goal& goal) {
+  auto& [winners, failure] = memory;
+  if (failure.is_hopeless) return std::nullopt;
+  if (const int depth = winners.settled_depth; depth > failure.depth && depth <= depth_limit) {
+    if (auto again = replay(node, *winners.at_depth[depth], depth)) return again;
     if (replay_effort_ <= 0) return std::nullopt;
-    memory = {};  // the memo key was not quite the same
+    winners = {};  // the nodes were not alike enough
   }
   std::optional<Lowering> best;
   int best_depth = 0;
-  for (int depth = 1; depth <= depth_limit; ++depth) {
+  for (int depth = failure.depth + 1; depth <= depth_limit; ++depth) {
     const int64_t cuts_before = cuts_;
     const int64_t prospects_before = prospects_;
-    const bool was_known = memory.at_depth[depth].is_known;
+    const bool is_replay = winners.at_depth[depth] != nullptr;
     auto found = best_within(node, memory, depth, goal);
     if (found && (!best || found->score() < best->score())) {
       best = std::move(found);
@@ -136,21 +172,22 @@ std::optional<Lowering> Search::deepen(Node& node, Memory& memory, int depth_lim
     }
     // For the node itself, a level that turns up no prospect shows that only cycles of rules are left.
     const bool is_exhausted =
-        !was_known && (cuts_ == cuts_before || (depth_limit == deepest && prospects_ == prospects_before));
+        !is_replay && (cuts_ == cuts_before || (depth_limit == deepest && prospects_ == prospects_before));
     if (best && (is_exhausted || effort_ <= 0 || depth >= best_depth + patience(node, *best, costs_))) {
-      memory.at_depth[best_depth] = {true, best->patch.rules.front()};
-      memory.settled_depth = best_depth;
+      winners.at_depth[best_depth] = best->patch.rules.front();
+      winners.settled_depth = best_depth;
       return best;
     }
     if (is_exhausted) {
-      memory.is_hopeless = true;
+      failure.is_hopeless = true;
       return std::nullopt;
     }
     if (effort_ <= 0) break;
   }
   ++cuts_;
-  const auto has_winner = [](const Outcome& outcome) { return outcome.winner != nullptr; };
-  if (!best && (!memory.at_depth[1].is_known || std::ranges::any_of(memory.at_depth, has_winner))) ++prospects_;
+  // An earlier search's failure hides the prospects that this one would have met on its way there.
+  const bool has_winner = std::ranges::any_of(winners.at_depth, [](const Rule* rule) { return rule != nullptr; });
+  if (!best && (failure.search != searches_ || has_winner)) ++prospects_;
   return best;
 }
 
@@ -167,9 +204,10 @@ std::optional<Lowering> Search::replay(Node& node, const Rule& rule, int depth) 
   return std::move(*lowering);
 }
 
-std::optional<Lowering> Search::best_within(Node& node, Memory& memory, int depth, const Goal& goal) {
-  if (const Outcome known = memory.at_depth[depth]; known.is_known) {
-    return known.winner != nullptr ? replay(node, *known.winner, depth) : std::nullopt;
+std::optional<Lowering> Search::best_within(Node& node, Memory memory, int depth, const Goal& goal) {
+  auto& [winners, failure] = memory;
+  if (const Rule* winner = winners.at_depth[depth]; winner != nullptr && !goal) {
+    if (auto again = replay(node, *winner, depth)) return again;
   }
   if (effort_ <= 0) {
     ++cuts_;
@@ -198,8 +236,16 @@ std::optional<Lowering> Search::best_within(Node& node, Memory& memory, int dept
     }
   }
   if (best || depth == 1) ++prospects_;
-  if (best || effort_ > 0) memory.at_depth[depth] = {true, best ? best->patch.rules.front() : nullptr};
-  if (!best && !node.graph()->is_draft()) memory.refusals = std::move(refusals);
+  if (best) {
+    winners.at_depth[depth] = best->patch.rules.front();
+    return best;
+  }
+  // A level that the budget has cut short shows nothing.
+  if (effort_ > 0 && failure.depth == depth - 1) {
+    failure.depth = depth;
+    failure.search = searches_;
+  }
+  if (!node.graph()->is_draft()) failure.refusals = std::move(refusals);
   return best;
 }
 

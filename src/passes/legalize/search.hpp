@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "passes/legalize/legality.hpp"
+#include "passes/legalize/memo_key.hpp"
 #include "rewrite/rule.hpp"
 
 namespace onnxfit {
@@ -50,24 +51,33 @@ class Search {
  private:
   static constexpr int deepest = 10;
 
-  struct Outcome {
-    bool is_known = false;
-    /// Null if there was none within the depth.
-    const Rule* winner = nullptr;
-  };
-  struct Memory {
-    std::array<Outcome, deepest + 1> at_depth;
+  /// The rules that have won for nodes that are roughly alike. Each is only a guess, which replay() checks.
+  struct Winners {
+    std::array<const Rule*, deepest + 1> at_depth{};
     /// The depth of the best lowering, once it is not worth looking deeper.
     int settled_depth = 0;
-    /// Every rule fails however deep the search goes.
+  };
+  /// What has failed for nodes that are exactly alike.
+  struct Failure {
+    /// There is no lowering of this depth or less.
+    int depth = 0;
     bool is_hopeless = false;
+    /// The call of lower() that found this.
+    int64_t search = 0;
     std::vector<Refusal> refusals;
   };
+  struct Memory {
+    Winners& winners;
+    Failure& failure;
+  };
 
-  Memory& memory_of(const Node& node, std::span<const TargetCause> causes);
+  std::expected<Lowering, std::vector<Refusal>> search(Node& node, std::span<const TargetCause> causes,
+                                                       const Goal& goal);
+  size_t key_of(const Node& node, std::span<const TargetCause> causes, Likeness likeness) const;
+  size_t key_of_first_steps(Node& node);
   std::optional<Lowering> solve(Node& node, std::span<const TargetCause> causes, int depth_limit);
-  std::optional<Lowering> deepen(Node& node, Memory& memory, int depth_limit, const Goal& goal);
-  std::optional<Lowering> best_within(Node& node, Memory& memory, int depth, const Goal& goal);
+  std::optional<Lowering> deepen(Node& node, Memory memory, int depth_limit, const Goal& goal);
+  std::optional<Lowering> best_within(Node& node, Memory memory, int depth, const Goal& goal);
   std::optional<Lowering> replay(Node& node, const Rule& rule, int depth);
   std::expected<Lowering, Declined> draft(Node& node, const Rule& rule);
   std::optional<std::string> complete(Lowering& lowering, int depth, double bound);
@@ -83,7 +93,9 @@ class Search {
   int64_t largest_table_;
   bool has_wanted_large_table_ = false;
   std::unordered_map<std::string, std::vector<const Rule*>> rules_by_op_;
-  std::unordered_map<size_t, Memory> memories_;
+  std::unordered_map<size_t, Winners> winners_;
+  std::unordered_map<size_t, Failure> failures_;
+  int64_t searches_ = 0;
   /// How often the depth limit has stopped a branch.
   int64_t cuts_ = 0;
   /// How often something turned up that a deeper search could build on: a new memo key, or a lowering.

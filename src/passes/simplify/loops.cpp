@@ -1,6 +1,6 @@
 #include "passes/simplify/simplify.hpp"
 #include "rewrite/idioms.hpp"
-#include "rules/fuse/matching.hpp"
+#include "rewrite/match.hpp"
 
 namespace onnxfit {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "rewrite/idioms.hpp"
-#include "rules/fuse/matching.hpp"
+#include "rewrite/match.hpp"
 
 namespace onnxfit {
 namespace {

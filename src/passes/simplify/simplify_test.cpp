@@ -135,7 +135,7 @@ TEST(Simplify, FormulasWhereTheOpsetHasThem) {
 
 TEST(Simplify, Chains) {
   const auto of = [](int64_t rank, std::string_view nodes) { return graph(18, "n,2,3", rank, numbers, nodes); };
-  EXPECT_TRUE(becomes("Mul", of(3, "a = Mul(three, x) y = Div(a, two)")));
+  EXPECT_TRUE(becomes("Mul", of(3, "a = Mul(half, x) y = Div(a, three)")));
   EXPECT_TRUE(becomes("Mul Div Floor", of(3, "a = Mul(x, slope) b = Div(a, three) y = Floor(b)")));
   EXPECT_TRUE(becomes("Clip", of(3, "a = Relu(x) b = Relu(a) y = Min(half, b)")));
   EXPECT_TRUE(becomes("ReduceSum", of(3, "a = ReduceSum<keepdims = 0>(x, middle) y = Unsqueeze(a, middle)")));

@@ -3,8 +3,8 @@
 
 #include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
+#include "rewrite/match.hpp"
 #include "rules/fuse/fusions.hpp"
-#include "rules/fuse/matching.hpp"
 
 namespace onnxfit {
 namespace {
@@ -24,7 +24,7 @@ std::optional<double> factor_of(const Node* node) {
   return node->is("Mul") ? *number : 1 / *number;
 }
 
-// x * 2 / 8  ->  x * 0.25.  Sums of floats stay as they are: (x + 2^23) - 2^23 is how people round.
+// x / 2 / 8  ->  x * 0.0625.  Sums of floats stay as they are: (x + 2^23) - 2^23 is how people round.
 ValueRefs merge_factors(const Node& node, Builder& b) {
   const Value* inner = with_constant(&node).variable;
   if (inner == nullptr || inner->fact.type != Type::f32 || !has_one_reader(inner)) return {};
@@ -33,6 +33,9 @@ ValueRefs merge_factors(const Node& node, Builder& b) {
   Value* x = with_constant(inner->producer()).variable;
   // Small tensors and whole numbers are sizes and coordinates, which are likely to be rounded further on.
   if (x->fact.rank() < 2 || x->fact.range().whole || feeds_a_step(*node.output())) return {};
+  // A first step that overflows gives an infinity, which a second that shrinks does not undo.
+  const bool may_overflow = std::abs(*first) > 1 && inner->fact.range().magnitude() > std::numeric_limits<float>::max();
+  if (may_overflow && std::abs(*second) < 1) return {};
   return {b.ref(x) * (*first * *second)};
 }
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "rewrite/builder.hpp"
-#include "rules/fuse/matching.hpp"
+#include "rewrite/match.hpp"
 
 namespace onnxfit {
 namespace {

@@ -1,165 +1,142 @@
-// Formulas that ONNX has one operator for. Where the opset lacks it, the patch is not accepted.
-#include <algorithm>
+// Formulas that ONNX has one operator for. Each is fused in two ways: from its last node, wherever that makes a model
+// smaller, and from a node inside it that a target refuses though it takes the whole.
 #include <numbers>
 
 #include "rewrite/idioms.hpp"
+#include "rewrite/match.hpp"
 #include "rules/fuse/fusions.hpp"
-#include "rules/fuse/matching.hpp"
+#include "rules/fuse/norms.hpp"
 
 namespace onnxfit {
 namespace {
 
-/// coefficient * factors[0] * factors[1] * ..., however the file groups it.
-struct Product {
-  double coefficient = 1;
-  std::vector<Value*> factors;
+using namespace match;
 
-  static Product of(Value* value) {
-    Product product;
-    product.multiply(value, 0);
-    return product;
-  }
+/// factor * op(x)
+struct Activation {
+  std::string_view op;
+  Value* x;
+  double factor;
+  Attributes attributes;
 
-  bool is(double number, std::initializer_list<const Value*> wanted) const {
-    return std::ranges::equal(factors, wanted) && is_near(coefficient, number, factors[0]->fact.type);
-  }
-
- private:
-  void multiply(Value* value, int depth) {
-    constexpr int deepest = 3;
-    const Node* node = depth == 0 || (depth < deepest && has_one_reader(value)) ? value->producer() : nullptr;
-    if (const auto number = scalar_of(value)) {
-      coefficient *= *number;
-    } else if (node != nullptr && node->is("Mul")) {
-      multiply(node->input(0), depth + 1);
-      multiply(node->input(1), depth + 1);
-    } else if (node != nullptr && node->is("Div") && scalar_of(node->input(1))) {
-      coefficient /= *scalar_of(node->input(1));
-      multiply(node->input(0), depth + 1);
-    } else if (node != nullptr && node->is("Pow") && scalar_of(node->input(1)) == 3) {
-      factors.insert(factors.end(), 3, node->input(0));
-    } else {
-      factors.push_back(value);
-    }
-  }
+  bool is_plain() const { return is_near(factor, 1, x->fact.type); }
+  ValueRef build(Builder& b) const { return b.op(op, {b.ref(x)}, attributes) * (is_plain() ? 1 : factor); }
 };
+using Formula = std::optional<Activation> (*)(const Node& last);
 
-/// For coefficient * x * gate: calls `match(x, gate)` in both orders, and returns the first that it gives.
-template <class Match>
-ValueRefs match_gated(const Node& node, double coefficient, const Match& match) {
-  if (!is_ordinary_float(node.output())) return {};
-  const Product product = Product::of(node.output());
-  if (product.factors.size() != 2 || !is_near(product.coefficient, coefficient, node.output()->fact.type)) return {};
-  for (const auto [x, gate] :
-       {std::pair(product.factors[0], product.factors[1]), {product.factors[1], product.factors[0]}}) {
-    if (const ValueRef fused = match(x, gate)) return {fused};
-  }
-  return {};
-}
-
-// sqrt(2 / pi) * (x + 0.044715 * x^3)
-bool is_gelu_cubic(Value* value, const Value* x) {
-  const Product outer = Product::of(value);
-  const Node* sum = outer.factors.size() == 1 ? sole(outer.factors[0], "Add") : nullptr;
-  if (sum == nullptr || !outer.is(std::sqrt(2 / std::numbers::pi), {sum->output()})) return false;
-  const bool x_is_first = sum->input(0) == x;
-  return (x_is_first || sum->input(1) == x) && Product::of(sum->input(x_is_first ? 1 : 0)).is(0.044715, {x, x, x});
-}
-
-// 0.5 * x * (1 + Erf(x / sqrt(2))), or the same with Tanh and a cubic
-ValueRefs fuse_gelu(const Node& node, Builder& b) {
-  return match_gated(node, 0.5, [&](Value* x, const Value* gate) {
-    const Value* curve = beside(sole(gate, "Add"), 1);
-    const Node *erf = sole(curve, "Erf"), *tanh = sole(curve, "Tanh");
-    if (erf != nullptr && Product::of(erf->input(0)).is(1 / std::numbers::sqrt2, {x})) return unary("Gelu", b.ref(x));
-    if (tanh != nullptr && is_gelu_cubic(tanh->input(0), x)) return b.op("Gelu", {b.ref(x)}, {{"approximate", "tanh"}});
-    return ValueRef();
-  });
+// x * (1 + Erf(x / sqrt(2))) / 2, or the same with Tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))
+std::optional<Activation> gelu(const Node& last) {
+  Value* x = nullptr;
+  double factor = 0;
+  const auto gated_by = [&](const auto& curve) { return multiple_of(factor, x, any_order("Add", 1, curve)); };
+  const auto cubic = product(std::sqrt(2 / std::numbers::pi), any_order("Add", x, product(0.044715, x, x, x)));
+  if (matches(last, gated_by(op("Erf", product(1 / std::numbers::sqrt2, x))))) return {{"Gelu", x, 2 * factor}};
+  if (matches(last, gated_by(op("Tanh", cubic)))) return {{"Gelu", x, 2 * factor, {{"approximate", "tanh"}}}};
+  return std::nullopt;
 }
 
 // x * Tanh(Softplus(x))
-ValueRefs fuse_mish(const Node& node, Builder& b) {
-  return match_gated(node, 1, [&](Value* x, const Value* gate) {
-    const Node* tanh = sole(gate, "Tanh");
-    const Node* softplus = tanh != nullptr ? sole(tanh->input(0), "Softplus") : nullptr;
-    return softplus != nullptr && softplus->input(0) == x ? unary("Mish", b.ref(x)) : ValueRef();
-  });
+std::optional<Activation> mish(const Node& last) {
+  Value* x = nullptr;
+  double factor = 0;
+  if (!matches(last, multiple_of(factor, x, op("Tanh", op("Softplus", x))))) return std::nullopt;
+  return {{"Mish", x, factor}};
 }
 
 // x * HardSigmoid<alpha = 1/6, beta = 0.5>(x)
-ValueRefs fuse_hard_swish(const Node& node, Builder& b) {
-  return match_gated(node, 1, [&](Value* x, const Value* gate) {
-    const Node* ramp = sole(gate, "HardSigmoid");
-    const bool matches = ramp != nullptr && ramp->input(0) == x && ramp->attr<float>("beta") == 0.5F &&
-                         is_near(ramp->attr<float>("alpha"), 1.0 / 6, Type::f32);
-    return matches ? unary("HardSwish", b.ref(x)) : ValueRef();
-  });
+std::optional<Activation> hard_swish(const Node& last) {
+  Value *x = nullptr, *ramp = nullptr;
+  double factor = 0;
+  if (!matches(last, multiple_of(factor, x, named(ramp, op("HardSigmoid", x))))) return std::nullopt;
+  const Node& gate = *ramp->producer();
+  if (gate.attr<float>("beta") != 0.5F || !is_near(gate.attr<float>("alpha"), 1.0 / 6, Type::f32)) return std::nullopt;
+  return {{"HardSwish", x, factor}};
+}
+
+template <Formula formula>
+ValueRefs fuse(const Node& last, Builder& b) {
+  const auto found = is_ordinary_float(last.output()) ? formula(last) : std::nullopt;
+  return found && found->is_plain() ? ValueRefs{found->build(b)} : ValueRefs();
+}
+
+/// An exporter may have moved the formula's own factor into the next layer, so any factor will do here.
+template <Formula formula>
+ValueRefs fuse_around(const Node& /*part*/, Builder& b) {
+  constexpr size_t longest = 5;
+  std::optional<Activation> best;
+  for (Node* last : chain_from(b.anchor(), longest)) {
+    const auto found = formula(*last);
+    if (!found || (best && best->is_plain())) continue;
+    best = found;
+    b.move_to(*last);
+  }
+  return best ? ValueRefs{reshape(best->build(b), b.result().shape())} : ValueRefs();
 }
 
 // Clip(x + 3, 0, 6) / 6, alone or with one more factor
-ValueRefs fuse_hard_sigmoid(const Node& node, Builder& b) {
-  if (!is_ordinary_float(node.output())) return {};
-  const Product product = Product::of(node.output());
-  const size_t count = product.factors.size();
-  if (count > 2 || !is_near(product.coefficient, 1.0 / 6, node.output()->fact.type)) return {};
-  for (size_t i = 0; i < count; ++i) {
-    const Node* clip = sole(product.factors[i], "Clip");
-    if (clip == nullptr || scalar_of(clip->input(1)) != 0 || scalar_of(clip->input(2)) != 6) continue;
-    Value* x = beside(sole(clip->input(0), "Add"), 3);
-    if (x == nullptr) continue;
-    const ValueRef ramp = b.op("HardSigmoid", {b.ref(x)}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
-    return {count == 1 ? ramp : b.ref(product.factors[1 - i]) * ramp};
-  }
-  return {};
+ValueRefs fuse_hard_sigmoid(const Node& last, Builder& b) {
+  Value *x = nullptr, *other = nullptr;
+  const auto ramp = op("Clip", any_order("Add", x, 3), 0, 6);
+  const auto whole = either(product(1.0 / 6, ramp), product(1.0 / 6, other, ramp));
+  if (!is_ordinary_float(last.output()) || !matches(last, whole)) return {};
+  const ValueRef fused = b.op("HardSigmoid", {b.ref(x)}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
+  return {other != nullptr ? b.ref(other) * fused : fused};
 }
 
-/// The Sqrt that the node divides by, or by whose reciprocal it multiplies.
-Node* root_beneath(const Node& node) {
-  if (node.is("Div")) return node.input(1)->produced_by("Sqrt");
-  for (const Value* factor : node.inputs()) {
-    const Node* inverse = factor->producer();
-    if (inverse == nullptr || !(inverse->is("Reciprocal") || inverse->is("Div"))) continue;
-    if (Node* root = inverse->inputs().back()->produced_by("Sqrt")) return root;
-  }
-  return nullptr;
-}
-
-// d / Sqrt(ReduceMean(d^2) + epsilon), where d is x, or x - ReduceMean(x). The result has a scale of ones;
-// scale-into-normalization then takes in the Mul and the Add that follow.
+// The result has a scale of ones; scale-into-normalization then takes in the Mul and the Add that follow.
 template <bool is_centered>
-ValueRefs fuse_normalization(const Node& node, Builder& b) {
-  Node* root = is_ordinary_float(node.output()) ? root_beneath(node) : nullptr;
-  const auto squares = root != nullptr ? root_of_squares_at(*root) : std::nullopt;
-  const auto norm = squares ? norm_around(*squares) : std::nullopt;
-  if (!norm || norm->last != &node || norm->is_centered != is_centered) return {};
+ValueRefs fuse_normalization(const Node& /*last*/, Builder& b) {
+  const auto norm = is_ordinary_float(b.anchor().output()) ? norm_ending_at(b.anchor()) : std::nullopt;
+  if (!norm || norm->is_centered != is_centered) return {};
   const Fact& input = norm->input->fact;
   return input.shape->part(norm->axis, input.rank()).is_static() ? ValueRefs{as_one_node(*norm, b)} : ValueRefs();
 }
 
+ValueRefs fuse_normalization_around(const Node& part, Builder& b) {
+  const auto root = root_of_squares_at(b.anchor());
+  const auto norm = root ? norm_around(*root) : std::nullopt;
+  // A norm that a rule has written out is not one to put together again.
+  if (!norm || !part.made_by.empty()) return {};
+  b.move_to(*norm->last);
+  return {as_one_node(*norm, b)};
+}
+
 }  // namespace
 
+bool is_multiple_of_gelu(const Value* value) { return value->producer() != nullptr && gelu(*value->producer()); }
+
 const Rules& formula_fusions() {
+  using enum Exactness;
+  static const std::vector<std::string_view> products = {"Mul", "Div"};
   static const Rules fusions = {
-      {"fuse-gelu", {"Mul", "Div"}, Exactness::rounding, "the Gelu that it is part of", fuse_gelu},
-      {"fuse-mish", {"Mul"}, Exactness::rounding, "the Mish that it is part of", fuse_mish},
-      {"fuse-hard-swish", {"Mul"}, Exactness::rounding, "the HardSwish that it is part of", fuse_hard_swish},
-      {"fuse-hard-sigmoid",
-       {"Mul", "Div"},
-       Exactness::rounding,
-       "the HardSigmoid that it is part of",
-       fuse_hard_sigmoid},
-      {"fuse-layer-normalization",
-       {"Mul", "Div"},
-       Exactness::rounding,
-       "the LayerNormalization that it is part of",
+      {"fuse-gelu", products, rounding, "the Gelu that it is part of", fuse<gelu>},
+      {"fuse-mish", {"Mul"}, rounding, "the Mish that it is part of", fuse<mish>},
+      {"fuse-hard-swish", {"Mul"}, rounding, "the HardSwish that it is part of", fuse<hard_swish>},
+      {"fuse-hard-sigmoid", products, rounding, "the HardSigmoid that it is part of", fuse_hard_sigmoid},
+      {"fuse-layer-normalization", products, rounding, "the LayerNormalization that it is part of",
        fuse_normalization<true>},
-      {"fuse-rms-normalization",
-       {"Mul", "Div"},
-       Exactness::rounding,
-       "the RMSNormalization that it is part of",
+      {"fuse-rms-normalization", products, rounding, "the RMSNormalization that it is part of",
        fuse_normalization<false>},
   };
   return fusions;
+}
+
+Rules fusion_rules() {
+  using enum Exactness;
+  return {
+      {"gelu-from-erf", {"Erf"}, rounding, "the Gelu that it is part of", fuse_around<gelu>},
+      {"norm-from-arithmetic",
+       {"Pow", "ReduceMean", "Sqrt"},
+       rounding,
+       "the normalization that it is part of",
+       fuse_normalization_around},
+      {"hard-swish-from-hard-sigmoid",
+       {"HardSigmoid"},
+       rounding,
+       "the HardSwish that it is part of",
+       fuse_around<hard_swish>},
+      {"mish-from-softplus", {"Softplus"}, rounding, "the Mish that it is part of", fuse_around<mish>},
+  };
 }
 
 }  // namespace onnxfit

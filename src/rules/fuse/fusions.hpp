@@ -9,6 +9,8 @@ namespace onnxfit {
 const Rules& layer_fusions();
 /// Formulas that ONNX has one operator for: Gelu, LayerNormalization, HardSwish, ...
 const Rules& formula_fusions();
+/// Whether it is a Gelu written out, times some number.
+bool is_multiple_of_gelu(const Value* value);
 /// Two steps of a kind that one can do.
 const Rules& chain_fusions();
 /// Transposes and reshapes that meet across elementwise operators.

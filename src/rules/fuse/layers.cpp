@@ -3,12 +3,14 @@
 
 #include "ir/annotations.hpp"
 #include "rewrite/idioms.hpp"
+#include "rewrite/match.hpp"
 #include "rules/fuse/channel_map.hpp"
 #include "rules/fuse/fusions.hpp"
-#include "rules/fuse/matching.hpp"
 
 namespace onnxfit {
 namespace {
+
+using namespace match;
 
 /// Scaling a matrix copies it. To save one Mul, that is not worth it for the matrices of a language model.
 constexpr size_t largest_scaled_matrix = size_t{8} << 20U;
@@ -74,23 +76,15 @@ ValueRefs scale_into_convolution(const Node& node, Builder& b) {
   return b.repeat(*conv, {b.ref(conv->input(0)), scaled_filters(*conv, conv->is("Conv") ? 0 : 1, *map, b), bias});
 }
 
-/// x * (1 + Erf(...)), or with Tanh. Runtimes and compilers know a Gelu by its whole formula, the 0.5 included.
-bool is_gelu_without_its_half(const Value* value) {
-  const auto is_gate = [](const Value* factor) {
-    const Value* curve = beside(factor->produced_by("Add"), 1);
-    return curve != nullptr && (curve->produced_by("Erf") != nullptr || curve->produced_by("Tanh") != nullptr);
-  };
-  const Node* product = value->produced_by("Mul");
-  return product != nullptr && std::ranges::any_of(product->inputs(), is_gate);
-}
-
 // Conv(x * s, W)  ->  Conv(x, W * s). A shift cannot follow, since it would reach the padding.
 ValueRefs earlier_scale_into_convolution(const Node& conv, Builder& b) {
   const Node* scaling = sole(conv.input(0), "Mul") != nullptr ? conv.input(0)->producer() : sole(conv.input(0), "Div");
   if (scaling == nullptr || !conv.input(1)->is_constant()) return {};
   const auto map = map_along(*scaling, *conv.input(0), 1);
   // Half floats have too few small numbers for weights that were divided by 255.
-  if (!map || map->input->fact.type == Type::f16 || is_gelu_without_its_half(map->input)) return {};
+  if (!map || map->input->fact.type == Type::f16) return {};
+  // Compilers know a Gelu by its whole formula, the half included.
+  if (is_multiple_of_gelu(map->input)) return {};
   return b.repeat(conv, {b.ref(map->input), scaled_filters(conv, conv.is("Conv") ? 1 : 0, *map, b), b.input(2)});
 }
 
@@ -120,13 +114,14 @@ ValueRefs scale_into_gemm(const Node& node, Builder& b) {
 // (MatMul(x, W) + B) * s  ->  MatMul(x, W * s) + B * s, as attention scales its queries.
 ValueRefs scale_into_matmul(const Node& node, Builder& b) {
   const Value* input = mapped_input(node);
-  const WithConstant biased = with_constant(sole(input, "Add"));
-  const Node* product = sole(biased ? biased.variable : input, "MatMul");
-  if (product == nullptr || !is_worth_scaling(product->input(1))) return {};
-  const auto map = map_along(node, *input, input->fact.rank() - 1);
-  if (!map || input->fact.shape != product->output()->fact.shape) return {};
-  const ValueRef bias = mapped_bias(biased.constant, *map, b);
-  const ValueRef result = matmul(b.ref(product->input(0)), scaled_columns(product->input(1), false, *map, b));
+  Value *x = nullptr, *matrix = nullptr, *product = nullptr, *old_bias = nullptr;
+  const auto layer = named(product, op("MatMul", x, matrix));
+  if (input == nullptr || input->producer() == nullptr || !has_one_reader(input)) return {};
+  if (!matches(*input->producer(), either(layer, any_order("Add", layer, constant(old_bias))))) return {};
+  const auto map = is_worth_scaling(matrix) ? map_along(node, *input, input->fact.rank() - 1) : std::nullopt;
+  if (!map || input->fact.shape != product->fact.shape) return {};
+  const ValueRef bias = mapped_bias(old_bias, *map, b);
+  const ValueRef result = matmul(b.ref(x), scaled_columns(matrix, false, *map, b));
   return {bias ? result + bias : result};
 }
 
@@ -159,13 +154,13 @@ bool is_float_matrix(const Value* value) { return value->fact.rank() == 2 && is_
 
 // MatMul(a, b) + c  ->  Gemm(a, b, c)
 ValueRefs bias_into_gemm(const Node& node, Builder& b) {
-  const auto [input, bias, is_first] = with_constant(&node);
-  const Node* product = sole(input, "MatMul");
-  if (product == nullptr || !std::ranges::all_of(product->inputs(), is_float_matrix)) return {};
-  if (!input->fact.shape || node.output()->fact.shape != input->fact.shape || bias->fact.rank() == 0) return {};
+  Value *left = nullptr, *right = nullptr, *result = nullptr, *bias = nullptr;
+  if (!matches(node, any_order("Add", named(result, op("MatMul", left, right)), constant(bias)))) return {};
+  if (!is_float_matrix(left) || !is_float_matrix(right) || result->is_constant()) return {};
+  if (!result->fact.shape || node.output()->fact.shape != result->fact.shape || bias->fact.rank() == 0) return {};
   // A quantized MatMul is a pattern that runtimes look for.
-  if (product->input(1)->produced_by("DequantizeLinear") != nullptr) return {};
-  return {b.op("Gemm", {b.ref(product->input(0)), b.ref(product->input(1)), b.ref(bias)})};
+  if (right->produced_by("DequantizeLinear") != nullptr) return {};
+  return {b.op("Gemm", {b.ref(left), b.ref(right), b.ref(bias)})};
 }
 
 // Gemm(Transpose(a), b)  ->  Gemm<transA = 1>(a, b)

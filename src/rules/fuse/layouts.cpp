@@ -5,9 +5,9 @@
 
 #include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
+#include "rewrite/match.hpp"
 #include "rewrite/materialization.hpp"
 #include "rules/fuse/fusions.hpp"
-#include "rules/fuse/matching.hpp"
 
 namespace onnxfit {
 namespace {

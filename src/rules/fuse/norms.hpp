@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "rewrite/builder.hpp"
+#include "rewrite/match.hpp"
 
 namespace onnxfit {
 
@@ -14,7 +15,7 @@ struct RootOfSquares {
   double epsilon;
   Node *square, *reduction, *root;
 };
-/// The one that `node` is a step of.
+/// The one of which `node` is the square, the reduction or the root.
 std::optional<RootOfSquares> root_of_squares_at(Node& node);
 
 /// x / sqrt(mean(x * x) + epsilon) over the last axes, where x may be `input` less its mean.
@@ -25,13 +26,9 @@ struct WrittenOutNorm {
   double epsilon;
   Node* last;
 };
+std::optional<WrittenOutNorm> norm_ending_at(Node& last);
 std::optional<WrittenOutNorm> norm_around(const RootOfSquares& root);
 /// A LayerNormalization or RMSNormalization that computes what `norm.last` does.
 ValueRef as_one_node(const WrittenOutNorm& norm, Builder& b);
-
-/// The value of a constant with one element.
-std::optional<double> scalar_of(const Value* value);
-/// The operand of a binary node that is not `known`.
-Value* other_operand(const Node& node, const Value* known);
 
 }  // namespace onnxfit
