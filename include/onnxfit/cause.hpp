@@ -54,6 +54,8 @@ struct Cause {
   double extra_work = 0;
 
   Sketch before, after;
+  /// It is not fixable while another cause leaves a size open, and may be once that is gone.
+  bool awaits_sizes = false;
 };
 
 /// Something that does not stop the compiler, but that the user should know.

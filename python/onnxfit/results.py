@@ -1,4 +1,4 @@
-"""What the functions return. The fields are those of the JSON reports, which docs/reference/report.schema.json describes."""
+"""What the functions return. The fields are those of the JSON reports in docs/reference/report.schema.json."""
 
 from __future__ import annotations
 

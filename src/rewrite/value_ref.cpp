@@ -35,14 +35,17 @@ Dims ValueRef::dims() const {
 
 int64_t ValueRef::dim(int64_t axis) const {
   const Expr length = size(axis);
-  if (!length.is_number()) decline(fmt::format("needs a static size where there is {}", length));
-  return length.number();
+  if (length.is_number()) return length.number();
+  decline(fmt::format("needs a fixed size for axis {}, which {}", this->axis(axis),
+                      length.depends_on(Source::data)       ? "depends on the data"
+                      : length.depends_on(Source::analysis) ? "is known only at run time"
+                                                            : fmt::format("is {}", length)));
 }
 
 int64_t ValueRef::count() const { return element_count(dims()); }
 
 const Tensor& ValueRef::constant() const {
-  require(is_constant(), "needs a constant where there is a run-time operand");
+  require(is_constant(), "needs an operand to be constant that is computed at run time");
   require(is_numeric(type()), "needs constants of a numeric type");
   return *fact().constant;
 }

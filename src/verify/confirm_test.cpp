@@ -95,6 +95,12 @@ TEST_F(FakeOpenCv, ResultsAreCompared) {
   EXPECT_EQ(ask_with("return [self.x + 1]").verdict, Verdict::miscomputed);
 }
 
+TEST_F(FakeOpenCv, OneWrongResultAmongRightOnesIsAFailure) {
+  const auto second_is_wrong =
+      "dnn.calls = getattr(dnn, 'calls', 0) + 1; return [numpy.maximum(self.x, 0) + (dnn.calls == 2)]";
+  EXPECT_EQ(ask_with(second_is_wrong).verdict, Verdict::miscomputed);
+}
+
 TEST_F(FakeOpenCv, TelemetryIsOff) {
   EXPECT_EQ(ask_with("raise RuntimeError(os.environ['ORT_DISABLE_TELEMETRY'])").message, "1");
 }

@@ -34,8 +34,35 @@ void write_remedy(Page& page, const Cause& cause) {
   page.line(remarks.empty() ? "" : fmt::format(" ({})", fmt::join(remarks, "; ")));
 }
 
+/// "3 more causes (Gather, Slice) ...", for those that would only crowd out the ones that matter.
+void write_in_brief(Page& page, const CheckResult& result, bool (*is_meant)(const Cause&), std::string_view what) {
+  std::vector<std::string_view> kinds;
+  for (const Cause& cause : result.causes | std::views::filter(is_meant)) {
+    const std::string_view kind = cause.op.empty() ? cause.code : cause.op;
+    if (!std::ranges::contains(kinds, kind)) kinds.push_back(kind);
+  }
+  if (kinds.empty()) return;
+  page.gap().line(fmt::format("{} {} ({}); -v shows each",
+                              counted(std::ranges::count_if(result.causes, is_meant), "more cause"), what,
+                              fmt::join(kinds, ", ")));
+}
+
+bool awaits_sizes(const Cause& cause) { return cause.awaits_sizes; }
+bool is_in_the_way(const Cause& cause) { return !cause.fixable && !cause.awaits_sizes; }
+
+/// The causes that the user has to act on in full, and the others in a line.
+void write_obstacles(Page& page, const CheckResult& result) {
+  for (const Cause& cause : result.causes | std::views::filter(is_in_the_way)) write(page.gap(), cause);
+  write_in_brief(page, result, awaits_sizes, "may go once all sizes are fixed");
+}
+
 void write_causes(Page& page, const CheckResult& result) {
-  for (const Cause& cause : result.causes) write(page.gap(), cause);
+  if (page.is_verbose() || std::ranges::none_of(result.causes, is_in_the_way)) {
+    for (const Cause& cause : result.causes) write(page.gap(), cause);
+  } else {
+    write_obstacles(page, result);
+    write_in_brief(page, result, [](const Cause& cause) { return cause.fixable; }, "can be fixed");
+  }
   if (!result.warnings.empty()) page.gap();
   for (const Warning& warning : result.warnings) write(page, warning);
 }
@@ -70,10 +97,9 @@ std::string verdict_of(const CheckResult& result) {
 std::string verdict_of(const FixResult& result) {
   const CheckResult& original = result.original;
   if (result.fits) {
+    const int64_t fixed = std::ssize(original.causes);
     return fmt::format("{} fits {}{}", result.output, original.target,
-                       original.causes.empty()
-                           ? ", as did the original"
-                           : fmt::format(": {} fixed", counted(std::ssize(original.causes), "cause")));
+                       fixed > 0 ? fmt::format(": {} fixed", counted(fixed, "cause")) : "");
   }
   if (original.fixable && result.confirmation && !result.confirmation->accepted()) {
     return original.model + " was not fitted: the real compiler fails on the rewritten model";
@@ -196,13 +222,14 @@ void write(Page& page, const FixResult& result) {
   const CheckResult& original = result.original;
   page.line(verdict_of(result), result.fits ? Tone::good : Tone::bad);
   for (const Cause& cause : original.causes) {
-    if (!cause.fixable || page.is_verbose()) {
+    if (page.is_verbose()) {
       write(page.gap(), cause);
-    } else if (!result.output.empty()) {
+    } else if (cause.fixable && !result.output.empty()) {
       page.line("  " + headline_of(cause));
       write_remedy(page.add("  "), cause);
     }
   }
+  if (!page.is_verbose()) write_obstacles(page, original);
   page.gap();
   if (result.resizing) write(page, *result.resizing);
   for (const InterfaceChange& change : result.interface) page.add("  interface: ", Tone::wary).line(text_of(change));

@@ -22,7 +22,7 @@ void withdraw_causes(CheckResult& result) {
   std::erase_if(result.causes, [&](const Cause& cause) {
     if (cause.effect == name_of(Effect::wrong)) return false;
     result.warnings.push_back(
-        {cause.code, fmt::format("the target file objects to {}, but the compiler does not", cause.summary)});
+        {cause.code, fmt::format("the compiler takes what the target file refuses: {}", cause.summary)});
     return true;
   });
   result.fits = result.causes.empty();

@@ -37,12 +37,6 @@ FixResult fix(const FixRequest& request) {
   Fit fitted = fit(source, target);
 
   FixResult result;
-  if (std::string loss = loss_of_annotations(source.original(), {&fitted.model}); !loss.empty()) {
-    result.original = diagnosis(source, target, request.target, blockers_in(source.original(), target), &fitted);
-    result.original.next_command.clear();
-    result.notes.push_back(std::move(loss));
-    return result;
-  }
   const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
   const auto is_rejected = [&] { return result.verification && !result.verification->passes(); };
   if (is_worth_writing() && request.verify) result.verification = verify_and_mend(source, target, fitted, result.notes);
@@ -52,6 +46,10 @@ FixResult fix(const FixRequest& request) {
         fmt::format("--partial has nothing to write: opset {} cannot express what is left", fitted.model.opset));
   }
   result.original = diagnosis(source, target, request.target, blockers_in(source, target), &fitted);
+  if (std::string loss = loss_of_annotations(source.original(), {&fitted.model}); !loss.empty()) {
+    result.original.next_command.clear();
+    return {.original = std::move(result.original), .notes = {std::move(loss)}};
+  }
   result.fits = fitted.is_whole() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
   if (fitted.is_whole()) result.original.next_command.clear();
   if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;

@@ -55,6 +55,14 @@ TEST_F(Split, OnlyTheRefusedNodeGoesToTheHost) {
   expect_same_results();
 }
 
+TEST_F(Split, StagesPassTensorsUnderTheirNamesInTheModel) {
+  const SplitResult result = split(request_for(
+      "g (float[64,64] x) => (float[64,64] y) { new_shape = MatMul(x, x)  y = Erf(new_shape) }", "'MatMul'"));
+  ASSERT_EQ(outline_of(result), "T1H1");
+  EXPECT_EQ(result.stages[1].inputs.at(0).name, "new_shape");
+  expect_same_results();
+}
+
 TEST_F(Split, TheUserDecides) {
   SplitRequest request = request_for(network, "'*'");
   request.host = {"Tanh"};

@@ -50,11 +50,21 @@ class CauseFinder {
       if (is_new) all.push_back(&blocker);
     }
     std::vector<Cause> causes;
-    for (const Group& group : grouped(all)) causes.push_back(describe(group));
+    for (const Group& group : grouped(all)) add(causes, describe(group));
     return causes;
   }
 
  private:
+  /// Groups that would read the same become one.
+  static void add(std::vector<Cause>& causes, Cause cause) {
+    const auto words = [](const Cause& one) { return std::tie(one.constraint, one.op, one.summary, one.remedy); };
+    const auto same = std::ranges::find(causes, words(cause), words);
+    if (same == causes.end() || cause.nodes.empty()) return causes.push_back(std::move(cause));
+    same->nodes.append_range(cause.nodes);
+    same->downstream_nodes += cause.downstream_nodes;
+    same->extra_work += cause.extra_work;
+  }
+
   std::vector<Group> grouped(const std::vector<const Blocker*>& all) const {
     std::vector<Group> groups;
     std::unordered_map<std::string, size_t> by_key;
@@ -127,13 +137,13 @@ class CauseFinder {
       cause.remedy =
           fmt::format("give the sizes that you will use: {}", fmt::join(shape_flags_to_add(source_.original()), " "));
     } else if (!cause.fixable) {
-      cause.remedy = found.code == Code::interface ? "no type or rank that the target takes is known to hold it; "
+      cause.remedy = found.code == Code::interface ? "its values are not known to fit any type that the target takes; "
                                                      "--assume NAME:LOW..HIGH bounds an input"
                                                    : "export the model in another form";
     } else if (found.code == Code::interface) {
       cause.remedy = "it gets a type and rank that the target takes";
     } else {
-      cause.remedy = fmt::format("the model is saved anew, at opset {}", fit_.model.opset);
+      cause.remedy = fmt::format("the model is saved again, at opset {}", fit_.model.opset);
     }
   }
 
@@ -166,9 +176,8 @@ class CauseFinder {
     } else if (made == descendants_.end()) {
       cause.remedy = "it is folded away, or becomes part of a neighbour";
     } else {
-      cause.remedy =
-          fmt::format("the target takes it once its neighbours are rewritten and it is spelled anew, at opset {}",
-                      fit_.model.opset);
+      cause.remedy = fmt::format(
+          "the target takes it once its neighbours are rewritten and the model is saved at opset {}", fit_.model.opset);
     }
     // A condition is named if it had to be assumed; otherwise value ranges have settled it.
     if (exactness == Exactness::conditional)
@@ -193,14 +202,23 @@ class CauseFinder {
 
   void describe_failure(Cause& cause, const Blocker& blocker) const {
     for (const Refusal& refusal : blocker.refusals) {
+      // A rule for any operator, such as a change of rank, that changes nothing here is not worth a line.
+      if (refusal.is_refused_too && refusal.rule->ops.empty()) continue;
       cause.declined.push_back(fmt::format("{}: {}", refusal.rule->name, refusal.reason));
     }
-    if (needs_shapes_) {
-      cause.remedy = "none while sizes are open; most rewrites need them, so give --shape and look again";
+    const auto is_unpadded = [](const DynamicSource& source) { return !source.padded; };
+    const bool follows_unpadded = !dynamic_.contains(origin_of(blocker)) && touches_dynamic_sizes(*blocker.node) &&
+                                  std::ranges::any_of(fit_.padding.sources, is_unpadded);
+    const bool follows_open = needs_shapes_ && !blocker.refusals.empty();
+    cause.awaits_sizes = follows_open || follows_unpadded;
+    if (follows_open) {
+      cause.remedy = "none while input sizes are open; give --shape and check again";
+    } else if (follows_unpadded) {
+      cause.remedy = "none while an earlier node's size has no bound";
     } else if (blocker.cause.id != cause.constraint) {
-      cause.remedy = "none; rewriting ends at " + blocker.cause.why;
+      cause.remedy = "none, since what it becomes is refused too: " + blocker.cause.why;
     } else {
-      cause.remedy = blocker.refusals.empty() ? "none; onnxfit has no rule for it" : "none; every rule declined";
+      cause.remedy = cause.declined.empty() ? "none, since onnxfit has no rule for it" : "none, since no rule applies:";
     }
   }
 
@@ -210,7 +228,9 @@ class CauseFinder {
       cause.code = name_of(Code::data_dependent_shape);
       cause.summary = fmt::format("{} gives {}", cause.op, source.gives);
     }
-    if (cause.fixable == source.padded) cause.remedy = source.remedy_or_reason;
+    if (cause.fixable != source.padded) return;
+    cause.remedy = source.remedy_or_reason;
+    cause.declined.clear();
   }
 
   const SourceModel& source_;

@@ -31,7 +31,7 @@ struct Rewrite {
 /// A cause that no rewrite removed.
 struct Blocker {
   TargetCause cause;
-  /// Null for an objection to an input or an output. Points into the model.
+  /// Null for a cause that lies in an input or an output. Points into the model.
   const Node* node = nullptr;
   std::vector<Refusal> refusals;
 };

@@ -121,7 +121,7 @@ TEST(Legalize, ABoolOutputThatNoReshapeMayWriteBecomesAFloat) {
   EXPECT_EQ(model.graph->outputs()[0]->fact.type, Type::f32);
 }
 
-TEST(Legalize, ACopyBetweenOutputsIsNotLoweredToAdaptersThatCancel) {
+TEST(Legalize, ACopyBetweenOutputsIsNotLoweredToMaterializationsThatCancel) {
   const auto [model, result] = legalized(
       "g (int32[3] x) => (int32[3] a, int32[3] b) { a = Neg(x) b = Identity(a) }",
       "[[refuses]]\nop = ['Identity', 'Reshape']\nwhen = { input0.graph_output = true, output0.graph_output = true }");

@@ -230,7 +230,7 @@ std::optional<Lowering> Search::best_within(Node& node, Memory memory, int depth
     const double bound = best ? best->score() : infinity;
     if (candidate.score() >= bound) break;
     if (auto failure = complete(candidate, depth, bound)) {
-      refusals.push_back({candidate.patch.rules.front(), std::move(*failure)});
+      refusals.push_back({candidate.patch.rules.front(), std::move(*failure), true});
     } else if (candidate.score() < bound && (!goal || goal(candidate))) {
       best = std::move(candidate);
     }
@@ -270,7 +270,7 @@ std::optional<std::string> Search::complete(Lowering& lowering, int depth, doubl
     // Whatever would lower it at the new rank can lower it at the old, and then change the rank of each part.
     if (lowering.patch.rules.front()->changes_only_rank) return left_over(causes.front());
     if (!lower_inside(lowering, *node, causes, depth)) return left_over(causes.front());
-    if (lowering.score() >= 2 * bound) return "costs more than another";
+    if (lowering.score() >= 2 * bound) return "costs more than another rewrite";
   }
   if (auto failure = settle_materializations(lowering, depth)) return failure;
   lowering.work = costs_.of(lowering.patch);

@@ -31,6 +31,8 @@ struct Lowering {
 struct Refusal {
   const Rule* rule;
   std::string reason;
+  /// The rule applied, and the target refuses what it made.
+  bool is_refused_too = false;
 };
 
 class Search {

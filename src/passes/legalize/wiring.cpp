@@ -40,7 +40,7 @@ bool tie_loose_ports(Model& model, const Target& target, const RewriteOptions& r
   const size_t first_output = std::ranges::find_if(graph.outputs(), can_be_tied) - graph.outputs().begin();
   if (first_input == graph.inputs().end() || first_output == graph.outputs().size()) return false;
 
-  // A bare value of the same type and shape draws every objection but those to its wiring.
+  // A bare value of the same type and shape has all the same causes, but for those in its wiring.
   const auto is_loose = [&](const Value& port, auto found) {
     const Value bare(Fact::of(port.fact.type, *port.fact.shape));
     return (target.*found)(port).size() > (target.*found)(bare).size();

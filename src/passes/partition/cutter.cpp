@@ -9,6 +9,16 @@
 #include "rewrite/materialization.hpp"
 
 namespace onnxfit {
+namespace {
+
+/// Its name in the model. One that a rewrite has made is called after the user's node behind it: "/head/NonZero/Cast".
+std::string name_for(const Value& value) {
+  const Node& producer = *value.producer();
+  if (!value.name.empty()) return value.name;
+  return producer.origin ? fmt::format("{}/{}", producer.origin->name, producer.op) : producer.op;
+}
+
+}  // namespace
 
 Cutter::Cutter(const Model& whole, const std::vector<Slot>& slots)
     : whole_(whole), slots_(slots), exports_(slots.size()) {
@@ -21,7 +31,7 @@ Cutter::Cutter(const Model& whole, const std::vector<Slot>& slots)
     taken.insert(names_[whole.graph->inputs()[i]] = whole.inputs[i].name);
   for (size_t i = 0; i < whole.outputs.size(); ++i) {
     Value* output = whole.graph->outputs()[i];
-    taken.insert(whole.outputs[i].name);
+    taken.insert({whole.outputs[i].name, whole.outputs[i].name + "_shape"});  // which would mean that it is padded
     names_.emplace(output, whole.outputs[i].name);
     const size_t slot = output->producer() != nullptr ? first_slot.at(output->producer()) : slots.size() - 1;
     exports_[slot].emplace_back(whole.outputs[i].name, output);
@@ -32,11 +42,9 @@ Cutter::Cutter(const Model& whole, const std::vector<Slot>& slots)
       for (Value* operand : operands_of(*node)) {
         if (operand->producer() == nullptr || members.contains(operand->producer()) || names_.contains(operand))
           continue;
-        // X_shape means that X is padded, so no other tensor may end in that.
-        const std::string wish = operand->name.empty() ? "crossing" : operand->name;
+        const std::string wish = name_for(*operand);
         std::string name = wish;
-        for (int serial = 1; name.ends_with("_shape") || !taken.insert(name).second; ++serial)
-          name = fmt::format("{}_{}", wish, serial);
+        for (int serial = 1; !taken.insert(name).second; ++serial) name = fmt::format("{}_{}", wish, serial);
         exports_[first_slot.at(operand->producer())].emplace_back(names_[operand] = name, operand);
       }
     }

@@ -44,7 +44,7 @@ class Placer {
     for (bool is_settled = false; !is_settled;) {
       if (!target_.open_shapes) move_open_shapes();
       assign_levels();
-      is_settled = !move_what_cannot_cross() && !move_small_stages() && !shrink_crossings();
+      is_settled = !move_what_cannot_cross() && !move_small_stages() && !shrink_transfers();
     }
     return slots();
   }
@@ -62,7 +62,7 @@ class Placer {
     const auto is_open = [](const Value* value) { return !value->fact.is_static() && !value->uses().empty(); };
     for (const Node* node : nodes_) {
       if (std::ranges::any_of(operands_of(*node), is_open) || std::ranges::any_of(node->outputs(), is_open)) {
-        host_.emplace(node, "it has a tensor whose size is not static");
+        host_.emplace(node, "the size of one of its tensors is known only at run time");
       }
     }
   }
@@ -107,8 +107,11 @@ class Placer {
         const Fact& fact = operand->fact;
         if (producer == nullptr || portable_.contains(producer) || levels_[producer] == levels_[node]) continue;
         if (fact.container == Container::tensor && fact.shape && is_numeric(fact.type)) continue;
-        for (const Node* end : {producer, node})
-          host_.emplace(end, "it has a value of unknown type or rank, or one that is no tensor");
+        const char* why = fact.container != Container::tensor
+                              ? "it passes a sequence or an optional, which stages cannot exchange"
+                          : !fact.shape ? "it passes a tensor of unknown rank, which stages cannot exchange"
+                                        : "it passes a tensor that is not known to hold numbers";
+        for (const Node* end : {producer, node}) host_.emplace(end, why);
       }
     }
     return host_.size() > before;
@@ -130,13 +133,15 @@ class Placer {
     }
     for (const Node* node : nodes_) {
       if (!on_host(node) && given_up.contains(levels_[node]))
-        host_.emplace(node, "too little work lies between the host's nodes to be worth a crossing");
+        host_.emplace(node,
+                      "it lies between nodes on the host, and is too little work to repay copying its tensors to the "
+                      "target and back");
     }
     return !given_up.empty();
   }
 
   /// An Expand that only the host reads belongs there, and so does a Slice that reads only from there.
-  bool shrink_crossings() {
+  bool shrink_transfers() {
     const size_t before = host_.size();
     const auto consider = [&](const Node* node, bool is_exit) {
       if (on_host(node) || target_.costs.of(*node) > std::min(spare_work_, small_work_ / 4)) return;
@@ -153,7 +158,7 @@ class Placer {
         return;
       if (is_exit ? read >= written : written >= read) return;
       spare_work_ -= target_.costs.of(*node);
-      host_.emplace(node, "the tensors that cross are smaller this way");
+      host_.emplace(node, "less data is copied between the host and the target this way");
     };
     for (const Node* node : nodes_ | std::views::reverse) consider(node, true);
     for (const Node* node : nodes_) consider(node, false);

@@ -23,7 +23,7 @@ struct Slot {
 std::vector<Value*> operands_of(const Node& node);
 
 /// The slots, in the order in which they run. Adds to `host` what is better off there: nodes with a tensor that cannot
-/// cross, stages too small to be worth a crossing, and cheap nodes behind which the tensors are smaller.
+/// cross, stages too small to repay the copying, and cheap nodes behind which the tensors are smaller.
 std::vector<Slot> place(const Graph& graph, HostNodes& host, const Target& target);
 
 }  // namespace onnxfit

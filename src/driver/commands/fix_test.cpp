@@ -1,0 +1,74 @@
+// When `check` and `fix` have to say no, though the target takes every node.
+#include "onnxfit/fix.hpp"
+
+#include "helpers/testing.hpp"
+#include "io/arrays/npz.hpp"
+#include "support/error.hpp"
+
+namespace onnxfit::test {
+namespace {
+
+class Fix : public ::testing::Test {
+ protected:
+  FixRequest request_for(std::string_view text, const std::string& target, ModelOptions options = {}) const {
+    write_model(text, model_);
+    return {.model = model_, .target = target, .output = output_, .options = std::move(options)};
+  }
+
+  ModelOptions with_sample(const Dims& dims, const std::vector<double>& values, const std::string& name = "x") const {
+    save_npz({{name, Tensor::from_doubles(Type::f32, dims, values)}}, folder_ / "sample.npz");
+    return {.samples = {folder_ / "sample.npz"}};
+  }
+
+  TemporaryFolder folder_;
+  Path model_ = folder_ / "model.onnx", output_ = folder_ / "out.onnx";
+};
+
+TEST_F(Fix, SaysNoToASampleThatOverflowsHalfFloats) {
+  const auto text = "g (float[1,2] x) => (float[1,2] y) { e = Exp(x) y = Log(e) }";
+  const FixResult result = fix(request_for(text, "myriad", with_sample({1, 2}, {1, 20})));
+  EXPECT_FALSE(result.fits);
+  EXPECT_TRUE(std::ranges::contains(result.original.causes, "fp16-overflow", &Cause::code));
+  EXPECT_FALSE(exists(output_));
+  EXPECT_TRUE(fix(request_for(text, "myriad", with_sample({1, 2}, {1, 2}))).fits);
+}
+
+TEST_F(Fix, CheckSaysNoToASampleThatTheTargetIsKnownToMiscompute) {
+  write_model("<ir_version: 7, opset_import: [\"\": 13]> g (float[1,2] x) => (float[1,2] y) { y = Softplus(x) }",
+              model_);
+  EXPECT_TRUE(check({model_, "opencv-4", with_sample({1, 2}, {1, 2})}).fits);
+  EXPECT_FALSE(check({model_, "opencv-4", with_sample({1, 2}, {1, 100})}).fits);
+}
+
+TEST_F(Fix, RefusesASampleWithAMisnamedArray) {
+  const auto text = "g (float[1,2] x) => (float[1,2] y) { y = Relu(x) }";
+  EXPECT_THROW(fix(request_for(text, "myriad", with_sample({1, 2}, {1, 2}, "image"))), Error);
+}
+
+TEST_F(Fix, NeverCallsAResizedModelEqual) {
+  const auto text = "g (float[1,2,4] x) => (float[1,8] y) <int64[2] flat = {1,8}> { y = Reshape(x, flat) }";
+  const FixResult result = fix(request_for(text, "myriad", {.shapes = {"x:3,2,4"}}));
+  ASSERT_TRUE(result.fits);
+  EXPECT_EQ(result.verification->status, Verification::Status::unverified);
+}
+
+TEST_F(Fix, SaysNoIfNothingCouldBeCompared) {
+  FixRequest request = request_for(R"(<ir_version: 8, opset_import: ["": 17, "acme": 1]>
+    g (float[2] x) => (float[2] y) { y = acme.Secret(x) })",
+                                   (folder_ / "all.toml").string());
+  write_file(request.target, "[operators]\ntakes = ['*', 'acme.Secret']");
+  EXPECT_FALSE(fix(request).fits);
+  request.verify = false;
+  EXPECT_TRUE(fix(request).fits);
+}
+
+TEST_F(Fix, BlamesTheOpenInputAndNotWhatFollowsFromIt) {
+  const auto text = "g (float[1,n] x) => (float[1,n] y) <int64 axis = {1}> { y = CumSum(x, axis) }";
+  write_model(text, model_);
+  const CheckResult result = check({model_, "rknn"});
+  ASSERT_GE(result.causes.size(), 2);
+  for (const Cause& cause : result.causes) EXPECT_EQ(cause.awaits_sizes, cause.op == "CumSum") << cause.summary;
+}
+
+}  // namespace
+}  // namespace onnxfit::test
