@@ -45,7 +45,7 @@ int64_t ValueRef::dim(int64_t axis) const {
 int64_t ValueRef::count() const { return element_count(dims()); }
 
 const Tensor& ValueRef::constant() const {
-  require(is_constant(), "needs an operand to be constant that is computed at run time");
+  require(is_constant(), "needs a constant, but that operand is computed at run time");
   require(is_numeric(type()), "needs constants of a numeric type");
   return *fact().constant;
 }

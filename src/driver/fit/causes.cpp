@@ -20,6 +20,23 @@ const Origin* origin_of(const Blocker& blocker) {
   return blocker.node != nullptr ? blocker.node->origin.get() : nullptr;
 }
 
+/// "rule, other-rule: reason", one line for each reason. Those that name a condition come first.
+std::vector<std::string> lines_of(std::vector<Refusal> refusals) {
+  // A rule for any operator, such as a change of rank, that changes nothing here is not worth a line.
+  std::erase_if(refusals, [](const Refusal& refusal) { return refusal.is_refused_too && refusal.rule->ops.empty(); });
+  std::ranges::stable_sort(refusals, {}, &Refusal::is_refused_too);
+  std::vector<std::string> lines;
+  while (!refusals.empty()) {
+    const std::string reason = refusals.front().reason;
+    const auto alike =
+        std::ranges::stable_partition(refusals, [&](const Refusal& one) { return one.reason != reason; });
+    const auto names = alike | std::views::transform([](const Refusal& one) { return one.rule->name; });
+    lines.push_back(fmt::format("{}: {}", fmt::join(names, ", "), reason));
+    refusals.erase(alike.begin(), alike.end());
+  }
+  return lines;
+}
+
 class CauseFinder {
  public:
   CauseFinder(const SourceModel& source, const Target& target, const Fit& fit) : source_(source), fit_(fit) {
@@ -201,11 +218,7 @@ class CauseFinder {
   }
 
   void describe_failure(Cause& cause, const Blocker& blocker) const {
-    for (const Refusal& refusal : blocker.refusals) {
-      // A rule for any operator, such as a change of rank, that changes nothing here is not worth a line.
-      if (refusal.is_refused_too && refusal.rule->ops.empty()) continue;
-      cause.declined.push_back(fmt::format("{}: {}", refusal.rule->name, refusal.reason));
-    }
+    cause.declined = lines_of(blocker.refusals);
     const auto is_unpadded = [](const DynamicSource& source) { return !source.padded; };
     const bool follows_unpadded = !dynamic_.contains(origin_of(blocker)) && touches_dynamic_sizes(*blocker.node) &&
                                   std::ranges::any_of(fit_.padding.sources, is_unpadded);
