@@ -5,75 +5,33 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
-import os
-import platform
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
-import venv
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent / "build"
-PEERS = {"onnxsim": "onnxsim==0.8.1", "onnxslim": "onnxslim==0.1.98"}
+from harness import BUILD, ONNXFIT, PEERS, Run, install_peers, machine, measure, models_script
+
 # These fusions write operators that only ONNX Runtime has, so their node counts would not compare.
 FLAGS = {"onnxsim": ["--skip-optimization", "fuse_attention", "fuse_gqa"]}
-
-
-@dataclass(frozen=True)
-class Run:
-    """What one process cost. `failure` is empty if it succeeded."""
-
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    failure: str = ""
-    nodes: int = 0
-    file_bytes: int = 0
-
-
-def measure(command: list[str | Path], limit: float) -> Run:
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        timer = threading.Timer(limit, process.kill)
-        timer.start()
-        try:
-            _, status, usage = os.wait4(process.pid, 0)
-        finally:
-            timer.cancel()
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-    failure = "" if process.returncode == 0 else f"over {limit:.0f} s" if seconds >= limit else "failed"
-    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, failure)
 
 
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.peers: Path = options.peers
-        if not all((self.peers / "bin" / tool).exists() for tool in PEERS):
-            print(f"installing {' and '.join(PEERS)} in {self.peers}", file=sys.stderr)
-            venv.create(self.peers, with_pip=True)
-            self.python("-m", "pip", "install", "-q", "onnxruntime", *PEERS.values())
-
-    def python(self, *arguments: str | Path) -> str:
-        """All work with onnx is done in another process, since a child's peak memory starts at its parent's."""
-        command = [self.peers / "bin" / "python", *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        install_peers(self.peers)
 
     def count_nodes(self, model: Path) -> int:
-        return int(self.python(HERE / "models.py", "count", model))
+        return int(models_script(self.peers, "count", model))
 
     def models(self) -> list[Path]:
         given: list[Path] = self.options.models
         if not given:
             given = [BUILD / "bench" / "models"]
-            self.python(HERE / "models.py", "make", given[0])
+            models_script(self.peers, "make", given[0])
         return [model for path in given for model in (sorted(path.glob("*.onnx")) if path.is_dir() else [path])]
 
     def simplify(self, tool: str, model: Path) -> Run:
@@ -134,16 +92,10 @@ class Bench:
         return succeeded
 
 
-def machine() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{os.cpu_count()} cores of {names[0] if names else platform.machine()}"
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="files or folders (default: models that it makes)")
-    parser.add_argument("--onnxfit", type=Path, default=BUILD / "bin" / "onnxfit", help="the program to time")
+    parser.add_argument("--onnxfit", type=Path, default=ONNXFIT, help="the program to time")
     parser.add_argument("--peers", type=Path, default=BUILD / "bench" / "peers", help="their Python environment")
     parser.add_argument("--runs", type=int, default=1, help="run each tool this often and take its best time")
     parser.add_argument("--limit", type=float, default=300, help="seconds allowed for one run")

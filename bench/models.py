@@ -1,6 +1,7 @@
 """The benchmark's own models, and its node count. Runs in the peers' environment, which has onnx.
 
 python models.py make FOLDER
+python models.py make-large FOLDER
 python models.py count MODEL
 """
 
@@ -120,6 +121,19 @@ def make(folder: Path) -> None:
         onnx.save(network().model(), folder / f"{name}.onnx")
 
 
+def make_large(folder: Path) -> None:
+    onnx.save(masked().model(), folder / "large_constant.onnx")
+    for nodes in (10_000, 100_000):
+        network = transformer(blocks=nodes // ATTENTION.count("\n"), width=16)
+        onnx.save(network.model(), folder / f"nodes_{nodes}.onnx")
+    for gigabytes in (1, 3):
+        network = Network("1, 4096", "1, 4096")
+        for _ in range(16 * gigabytes):
+            network.add("OUT = MatMul(IN, _w)", w=(4096, 4096))
+        name = f"weights_{gigabytes}.onnx"
+        onnx.save(network.model(), folder / name, save_as_external_data=gigabytes > 2, location=f"{name}.data")
+
+
 def count(graph: onnx.GraphProto) -> int:
     """With subgraphs. A Constant node counts as a weight, not as a node."""
     inner = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
@@ -127,9 +141,10 @@ def count(graph: onnx.GraphProto) -> int:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3 or sys.argv[1] not in ("make", "count"):
+    makers = {"make": make, "make-large": make_large}
+    if len(sys.argv) != 3 or sys.argv[1] not in (*makers, "count"):
         sys.exit(__doc__)
-    if sys.argv[1] == "make":
-        make(Path(sys.argv[2]))
+    if sys.argv[1] in makers:
+        makers[sys.argv[1]](Path(sys.argv[2]))
     else:
         print(count(onnx.load(sys.argv[2], load_external_data=False).graph))

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-ONNXFIT = Path(__file__).resolve().parent.parent / "build" / "bin" / "onnxfit"
+from harness import ONNXFIT
 
 
 def report(*words: str | Path) -> Any:

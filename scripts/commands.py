@@ -72,6 +72,12 @@ def bench_command(words: list[str]) -> int:
     return call("python", ROOT / "bench" / "bench.py", *words)
 
 
+def scale_command(words: list[str]) -> int:
+    """Time onnxfit on very deep and very heavy models."""
+    build.build()
+    return call("python", ROOT / "bench" / "scale.py", *words)
+
+
 def table_command(words: list[str]) -> int:
     """Print which models of a folder fit which targets."""
     build.build()
@@ -104,6 +110,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "fuzz": fuzz_command,
     "fuzz-readers": fuzz_readers_command,
     "bench": bench_command,
+    "scale": scale_command,
     "table": table_command,
     "lint": lint_command,
     "wheel": wheel_command,
