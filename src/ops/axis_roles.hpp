@@ -47,8 +47,4 @@ struct AxisRoles {
 /// Needs an inferred node. Every role is unknown for an operator that is not described.
 AxisRoles axis_roles(const Node& node);
 
-/// For an operand on some values of which the node fails or gives NaN or infinity, a value on which it does not: 1 for
-/// a divisor, 0 for an index. None if every value in `range` is harmless.
-std::optional<double> harmless_value(const Node& node, size_t position, const Range& range);
-
 }  // namespace onnxfit

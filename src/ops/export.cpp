@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "ops/exporter.hpp"
+#include "ops/parts/history.hpp"
 
 namespace onnxfit {
 namespace {
 
-using history::Draft;
+using ops::Draft;
 
 /// Written even at their default, as exporters do, since some importers assume another one.
 constexpr std::string_view always_written[] = {
@@ -48,7 +48,7 @@ std::optional<AttributeValue> attribute_from(const Tensor& tensor, AttributeKind
 void move_inputs_to_attributes(Draft& draft, const Schema& schema, const Schema& newest) {
   for (const AttributeSchema& attribute : schema.attributes) {
     if (newest.attribute(attribute.name) != nullptr) continue;
-    const auto position = history::moved_to(newest, attribute.name);
+    const auto position = ops::moved_to(newest, attribute.name);
     if (!position || draft.input(*position) == nullptr || draft.constant(*position) == nullptr) continue;
     if (auto value = attribute_from(*draft.constant(*position), attribute.kind)) {
       draft.attributes.set(attribute.name, std::move(*value));
@@ -78,12 +78,9 @@ void drop_defaults(Draft& draft, const Schema& schema, const Schema& newest) {
 }
 
 void drop_unused_outputs(Draft& draft, const Schema& schema) {
-  // These give their optional outputs together or not at all.
-  const bool keeps_all = (draft.op == "Attention" && (draft.input(4) != nullptr || draft.node.is_used(1))) ||
-                         (draft.op == "BatchNormalization" && draft.node.attr<int64_t>("training_mode", 0) != 0);
   while (draft.output_count > 1 && !draft.node.is_used(draft.output_count - 1)) {
     const Parameter* last = schema.output(draft.output_count - 1);
-    if (last != nullptr && (keeps_all || last->arity != Arity::optional)) break;
+    if (last != nullptr && (draft.keeps_unused_outputs || last->arity != Arity::optional)) break;
     --draft.output_count;
   }
   if (const size_t count = draft.output_count; count > 0 && schema.output(count - 1) == nullptr) {
@@ -127,27 +124,10 @@ Value* OnnxNode::make_constant(Tensor tensor) {
   return made_constants.emplace_back(std::make_shared<Value>(Fact::of(std::move(tensor)))).get();
 }
 
-const Tensor* Draft::constant(size_t position) const {
-  const Value* value = input(position);
-  return value != nullptr && value->fact.constant ? &*value->fact.constant : nullptr;
-}
-
-void Draft::set_input(size_t position, Value* value) {
-  if (position >= inputs.size() && value == nullptr) return;
-  if (position >= inputs.size()) inputs.resize(position + 1);
-  inputs[position] = value;
-}
-
-void Draft::omit(std::string_view attribute) {
+void ops::Draft::omit(std::string_view attribute) {
   const Schema* schema = schema_at(op, opset);
   if (schema == nullptr || schema->attribute(attribute) == nullptr || !is_in_file(node, attribute))
     attributes.erase(attribute);
-}
-
-void Draft::refuse_before(int first_opset, std::string_view what) {
-  if (problem) return;
-  problem = first_opset > opset ? fmt::format("{} {} before opset {}", op, what, first_opset)
-                                : fmt::format("{} {} in opset {}", op, what, opset);
 }
 
 std::expected<OnnxNode, std::string> export_node(const Node& node, int opset) {
@@ -158,8 +138,9 @@ std::expected<OnnxNode, std::string> export_node(const Node& node, int opset) {
                .output_count = node.outputs().size()},
               node,
               opset};
-  const Schema* newest = node.domain.empty() ? newest_schema(node.op) : nullptr;
-  if (const history::OldMeaning* old = history::old_meaning_of(node)) {
+  const OpDefinition& definition = definition_of(node);
+  const Schema* newest = definition.schema;
+  if (const auto& old = definition.old_meaning) {
     if (opset < old->first_opset || opset > old->last_opset) {
       return std::unexpected(fmt::format("{} has this meaning only up to opset {}", old->op, old->last_opset));
     }
@@ -170,8 +151,8 @@ std::expected<OnnxNode, std::string> export_node(const Node& node, int opset) {
     return std::unexpected(fmt::format("{} is in no opset", node.full_name()));
   } else if (newest == nullptr) {
     return OnnxNode(std::move(draft));
-  } else {
-    spell_changes(draft);
+  } else if (definition.on_export != nullptr) {
+    definition.on_export(draft);
   }
 
   const Schema* schema = schema_at(draft.op, opset);

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include "ops/history.hpp"
-#include "ops/onnx_node.hpp"
+#include "ops/parts/history.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -11,12 +10,6 @@ namespace {
 [[noreturn]] void invalid(const Node& node, int opset, std::string_view cause) {
   throw Error(fmt::format("node {} is no valid {} of opset {}: {}", printable(node.label()), node.op, opset, cause),
               "export the model again, and test it with onnx.checker");
-}
-
-[[noreturn]] void too_old(const Node& node, int opset) {
-  throw Error(fmt::format("node {}: this form of {} ended before opset {}, and the model has opset {}",
-                          printable(node.label()), node.op, oldest_opset, opset),
-              "raise the opset with onnx.version_converter first");
 }
 
 void validate(const Node& node, const Schema& schema, int opset) {
@@ -47,45 +40,21 @@ void validate(const Node& node, const Schema& schema, int opset) {
 }
 
 /// Forms that ended before the oldest opset that onnxfit writes.
-void adopt_ancient(Node& node, const Schema& schema, int opset) {
-  const bool broadcasts_along_axis = schema.attribute("broadcast") != nullptr && node.attributes.has("axis");
-  const bool has_slope_per_channel =
-      node.op == "PRelu" && !(node.input(1)->is_constant() && node.input(1)->fact.constant->count() == 1);
-  const bool is_first_draft = schema.since == 1 && (node.op == "Tile" || node.op == "Cast" || node.op == "Upsample" ||
-                                                    node.op == "LpPool" || node.op == "GlobalLpPool");
-  if (broadcasts_along_axis || has_slope_per_channel || is_first_draft) too_old(node, opset);
+void import_ancient(Node& node, const Schema& schema, int opset) {
+  if (schema.attribute("broadcast") != nullptr && node.attributes.has("axis")) ops::too_old(node, opset);
   for (const char* name : {"consumed_inputs", "broadcast", "is_test", "output_sequence"}) node.attributes.erase(name);
-  if (node.op == "Concat" && !node.attributes.has("axis")) node.attributes.set("axis", int64_t{1});
-  if (node.op == "GRU" && !node.attributes.has("direction")) node.attributes.set("direction", "forward");
 }
 
-void adopt_old_resize(Node& node, Origin& origin) {
-  node.attributes.set("coordinate_transformation_mode", "asymmetric");
-  node.attributes.set("nearest_mode", node.op == "Upsample" ? "floor" : std::string(nearest_by_scale));
-  if (node.attr<std::string>("mode", "") == "bilinear") node.attributes.set("mode", "linear");
-  node.op = "Resize";
-  if (node.input(1) == nullptr) return;
-  node.set_inputs({node.input(0), nullptr, node.input(1)});
-  origin.input_positions[1] = history::resize_scales;
-}
-
-void adopt_changed_meaning(Node& node, int opset, Origin& origin) {
-  Attributes& attributes = node.attributes;
-  if (node.op == "Upsample" || (node.op == "Resize" && opset < 11)) {
-    adopt_old_resize(node, origin);
-  } else if (node.op == "Scatter") {
-    node.op = "ScatterElements";
-  } else if (node.op == "GridSample") {
-    const auto mode = node.attr<std::string>("mode", "linear");
-    attributes.set("mode", mode.starts_with("bi") ? mode.substr(2) : mode);
-  } else if (node.op == "RoiAlign" && opset < 16) {
-    attributes.set("coordinate_transformation_mode", "output_half_pixel");
-  } else if (node.op == "DFT" && opset < 20) {
-    attributes.set("axis", node.attr<int64_t>("axis", 1));
-  } else if (node.op == "BatchNormalization" && opset < 14) {
-    if (node.attr<int64_t>("spatial", 1) != 0) attributes.erase("spatial");
-    if (node.outputs().size() > 1) attributes.set("training_mode", int64_t{1});
+/// The operator of the internal domain that stands for what the node's means in this opset, if there is one.
+const OpDefinition* old_meaning_of(const Node& node, int opset) {
+  static const auto old_ones =
+      all_definitions() | std::views::filter([](const OpDefinition& op) { return op.old_meaning.has_value(); }) |
+      std::views::transform([](const OpDefinition& op) { return &op; }) | std::ranges::to<std::vector>();
+  for (const OpDefinition* definition : old_ones) {
+    const OldMeaning& old = *definition->old_meaning;
+    if (node.op == old.op && old.first_opset <= opset && opset <= old.last_opset) return definition;
   }
+  return nullptr;
 }
 
 /// None for an empty list, which means what a missing one does.
@@ -105,7 +74,7 @@ void move_attributes_to_inputs(Node& node, const Schema& written, const Schema& 
   for (const AttributeSchema& attribute : written.attributes) {
     const AttributeValue* value = node.attributes.find(attribute.name);
     if (value == nullptr || newest.attribute(attribute.name) != nullptr) continue;
-    const auto position = history::moved_to(newest, attribute.name);
+    const auto position = ops::moved_to(newest, attribute.name);
     if (!position) continue;
     if (auto tensor = tensor_of({std::string(attribute.name), *value})) {
       node.set_input(*position, node.graph()->add_constant(std::move(*tensor)));
@@ -135,8 +104,8 @@ void import_node(Node& node, int opset, Origin& origin) {
     if (attribute.name.starts_with("__")) node.attributes.erase(attribute.name);
   }
   validate(node, written, opset);
-  if (opset < oldest_opset) adopt_ancient(node, written, opset);
-  adopt_changed_meaning(node, opset, origin);
+  if (opset < oldest_opset) import_ancient(node, written, opset);
+  if (const auto on_import = definition_of(node).on_import) on_import(node, opset, origin);
 
   const Schema& newest = *newest_schema(node.op);
   if (&written != &newest) move_attributes_to_inputs(node, written, newest);
@@ -145,10 +114,9 @@ void import_node(Node& node, int opset, Origin& origin) {
       node.attributes.set(attribute.name, *attribute.default_value());
     }
   }
-  for (const history::OldMeaning& old : history::old_meanings) {
-    if (node.op != old.op || opset < old.first_opset || opset > old.last_opset) continue;
+  if (const OpDefinition* old = old_meaning_of(node, opset)) {
     node.domain = internal_domain;
-    node.op = old.name;
+    node.op = old->name.substr(internal_domain.size() + 1);
   }
   normalize(node);
 }
@@ -157,7 +125,7 @@ OnnxNode as_written(const Node& node, int opset) {
   if (node.origin == nullptr) bug("as_written() of a node that is from no file");
   const Origin& origin = *node.origin;
   OnnxNode onnx_node{.op = origin.op,
-                     .domain = history::old_meaning_of(node) != nullptr ? std::string() : node.domain,
+                     .domain = definition_of(node).old_meaning ? std::string() : node.domain,
                      .attributes = origin.attributes,
                      .output_count = static_cast<size_t>(origin.output_count)};
   if (const Schema* schema = onnx_node.domain.empty() ? schema_at(origin.op, opset) : nullptr) {

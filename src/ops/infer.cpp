@@ -3,32 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "ops/definition.hpp"
 #include "ops/evaluate.hpp"
 #include "ops/onnx_node.hpp"
-#include "ops/shapes/families.hpp"
-#include "support/text.hpp"
+#include "ops/parts/inference.hpp"
 
 namespace onnxfit {
 namespace {
 
-using shapes::Inference;
-using StepList = std::vector<void (*)(Inference&)>;
-
-const StepList* steps_for(const Node& node) {
-  static const auto by_op = [] {
-    std::unordered_map<std::string_view, StepList> all;
-    for (const auto family : shapes::families) {
-      for (const shapes::Step& step : family()) {
-        for (const std::string_view op : split_at(step.ops, ' ')) all[op].push_back(step.run);
-      }
-    }
-    return all;
-  }();
-  const auto found = node.domain.empty() ? by_op.find(node.op) : by_op.find(node.full_name());
-  return found == by_op.end() ? nullptr : &found->second;
-}
+using ops::Inference;
 
 /// Whether the size that an earlier inference gave is at least as good as the new one.
 bool stands(const Expr& old, const Expr& now, const Inference& c) {
@@ -43,9 +27,9 @@ bool stands(const Expr& old, const Expr& now, const Inference& c) {
 void keep_what_was_known(Fact& now, Fact& old, const Inference& c) {
   if (now.type == Type::unknown && now.container == old.container) now.type = old.type;
   if (now.type != old.type || now.container != old.container) return;
-  // These hand on the members of their operands as they are, and may come in long chains.
-  const bool is_edit = c.node.is("SequenceInsert") || c.node.is("SequenceErase") || c.node.is("Identity");
-  if (!is_edit && now.members && old.members && now.members->size() == old.members->size()) {
+  // Edits hand on the members of their operands as they are, and may come in long chains.
+  const bool has_members = now.members && old.members && now.members->size() == old.members->size();
+  if (has_members && !has_trait(c.node, Trait::edits_sequence | Trait::forwards)) {
     std::vector<Fact> members = now.members->items(), before = old.members->items();
     for (size_t i = 0; i < members.size(); ++i) keep_what_was_known(members[i], before[i], c);
     now.members = std::move(members);
@@ -80,8 +64,8 @@ void compute_if_small(Node& node) {
 
 /// Whether the node can run.
 bool infer_with(Node& node, Demands* demands) {
-  const StepList* steps = steps_for(node);
-  if (steps == nullptr) {
+  const OpDefinition& op = definition_of(node);
+  if (op.shape == nullptr) {
     for (const Subgraph& subgraph : node.subgraphs()) infer(*subgraph.graph);
     return true;
   }
@@ -89,10 +73,10 @@ bool infer_with(Node& node, Demands* demands) {
   bool runs = true;
   try {
     normalize(node);
-    for (const auto step : *steps) {
+    for (const auto rule : {op.type, op.shape, op.demands, op.contents, op.range}) {
       try {
-        step(c);
-      } catch (const shapes::NotKnown&) {
+        if (rule != nullptr) rule(c);
+      } catch (const ops::NotKnown&) {
         continue;
       }
     }
@@ -134,7 +118,7 @@ void infer(Graph& graph) {
 
 bool can_run(Graph& subgraph) {
   return std::ranges::all_of(subgraph.nodes(), [](Node& node) {
-    if (!node.is("If")) return !node.is_used() || infer_with(node, nullptr);
+    if (!has_trait(node, Trait::branches)) return !node.is_used() || infer_with(node, nullptr);
     const Range condition = node.input(0)->fact.range();
     return (condition.high != 0 && can_run(*node.subgraph("then_branch"))) ||
            (condition.low == 0 && can_run(*node.subgraph("else_branch")));
@@ -156,7 +140,7 @@ std::string infer_what_can_be(Graph& graph) {
 void forget(Node& node) {
   for (const Subgraph& subgraph : node.subgraphs()) forget(*subgraph.graph);
   // All that is known of an unknown operator is what the file declared.
-  if (steps_for(node) == nullptr) return;
+  if (definition_of(node).shape == nullptr) return;
   for (Value* output : node.outputs()) output->fact = {};
 }
 
@@ -186,7 +170,7 @@ std::string Demand::text() const {
 std::optional<std::vector<Expr>> contents_of(const Fact& fact) {
   if (!fact.constant) return fact.contents;
   const Tensor& tensor = *fact.constant;
-  if (!is_numeric(tensor.type()) || tensor.count() > shapes::most_contents) return std::nullopt;
+  if (!is_numeric(tensor.type()) || tensor.count() > ops::most_contents) return std::nullopt;
   if (is_float(tensor.type()) || tensor.type() == Type::u64) {
     const Range range = tensor.range();
     const auto is_nan = [](double value) { return std::isnan(value); };

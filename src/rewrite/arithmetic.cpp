@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {
@@ -69,7 +70,7 @@ ValueRef operator|(ValueRef a, ValueRef b) {
 }
 
 ValueRef operator~(ValueRef x) {
-  const Node* inverse = x.value()->produced_by("Not");
+  const Node* inverse = producer_with(x.value(), Trait::involution);
   return inverse != nullptr ? x.builder().ref(inverse->input(0)) : unary("Not", x);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/infer.hpp"
+#include "ops/traits.hpp"
 #include "rewrite/fold.hpp"
 #include "support/text.hpp"
 
@@ -54,7 +55,7 @@ ValueRefs Builder::all_inputs() {
 ValueRefs Builder::settle(Node& node) {
   if (draft_) afford_nodes(std::ssize(draft_->nodes()));
   // Quantized weights of the user's stay so where their branch is copied.
-  const bool stays = node.origin != nullptr && node.is("DequantizeLinear");
+  const bool stays = node.origin != nullptr && has_trait(node, Trait::dequantizes);
   if (!node.origin) node.origin = anchor_->origin;
   node.made_by = made_by_;
   try {

@@ -5,6 +5,7 @@
 
 #include "ir/annotations.hpp"
 #include "ops/infer.hpp"
+#include "ops/members.hpp"
 #include "ops/traits.hpp"
 #include "rewrite/cse.hpp"
 #include "rewrite/fold.hpp"
@@ -35,7 +36,8 @@ class PendingFolds {
     if (hopeless_.contains(&node) || is_unpredictable(node) || evaluator_ == nullptr ||
         !evaluator_->can_run(node, opset_))
       return;
-    if (!is_worth_folding(node, budget) && !selects_from_constants(node)) return;
+    // The size of a selection is known only once it has run, but is in step with that of the inputs.
+    if (!is_worth_folding(node, budget) && !is_selection(node)) return;
     nodes_.push_back(&node);
     members_.insert(&node);
   }
@@ -64,11 +66,6 @@ class PendingFolds {
   }
 
  private:
-  /// The size of the result is known only once it has run, but is in step with that of the inputs.
-  static bool selects_from_constants(const Node& node) {
-    return node.is("NonZero") || node.is("Compress") || node.is("Unique") || node.is("NonMaxSuppression");
-  }
-
   const Evaluator* evaluator_;
   int opset_;
   std::vector<Node*> nodes_;
@@ -113,8 +110,8 @@ class Canonicalizer {
     infer(node);
     const bool may_fold = !keep_quantized(node) && options_.fold;
     if (may_fold && store_results(node, pools.constants)) return;
-    if (cleanups_.contains("SequenceAt") && forward_member(node, pools.members)) return;
-    if (node.is("Cast") && !node.is_materialization) {
+    if (has_trait(node, Trait::on_sequences) && forward_member(node, pools.members)) return;
+    if (has_trait(node, Trait::converts) && node.inputs().size() == 1 && !node.is_materialization) {
       const Type type = node.output()->fact.type;
       node.is_materialization = fits_in(node.input(0)->fact, type, Range::exact_in(type));
     }
@@ -127,12 +124,12 @@ class Canonicalizer {
   /// Quantized weights are a format, not a computation left undone, so nothing that is made of them counts as constant.
   /// Whether the node's results are such.
   bool keep_quantized(Node& node) {
-    if (node.is("Shape") || node.is("Size")) return false;
+    if (has_trait(node, Trait::measures)) return false;
     const auto is_quantized = [&](const Value* value) {
       return dequantized_.contains(value) || (quantization_of(value) != nullptr && value->is_stored());
     };
     const auto dequantizes = [&](const Node* inner) {
-      return inner->is("DequantizeLinear") || std::ranges::any_of(inner->inputs(), is_quantized);
+      return has_trait(*inner, Trait::dequantizes) || std::ranges::any_of(inner->inputs(), is_quantized);
     };
     const auto dequantizes_inside = [&](const Subgraph& body) {
       return std::ranges::any_of(body.graph->all_nodes(), dequantizes);
@@ -147,7 +144,7 @@ class Canonicalizer {
 
   bool forward_member(Node& node, MemberPool& pool) {
     Value* member = pool.member_read_by(node);
-    if (member == nullptr || !may_stand_for(*member, *node.output())) return false;
+    if (member == nullptr || !cleanups_.contains(node.op) || !may_stand_for(*member, *node.output())) return false;
     node.output()->replace_uses_with(member);
     if (member->producer() != nullptr) member->producer()->succeed(node);
     is_unsettled_ = true;

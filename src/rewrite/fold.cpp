@@ -57,7 +57,7 @@ std::optional<std::vector<Tensor>> fold(const Node& node, int64_t budget) {
 }
 
 void pass_on_weight_notes(const Node& node, Value& folded) {
-  if (!only_reshapes(node) && !node.is("Transpose") && !node.is("Cast")) return;
+  if (!has_trait(node, Trait::reshapes | Trait::permutes_axes | Trait::converts)) return;
   for (const auto& notes : node.input(0)->notes) {
     if (!notes->stored.empty())
       folded.notes.push_back(std::make_shared<const TensorNotes>(notes->name, Notes(), notes->stored));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
 #include "rewrite/materialization.hpp"
 
@@ -62,7 +63,7 @@ ValueRef transpose(ValueRef x, const Dims& permutation) {
   require(std::ssize(permutation) == x.rank(), "needs a tensor of another rank");
   Dims order = permutation;
   for (int64_t& axis : order) axis = x.axis(axis);
-  if (const Node* earlier = x.value()->produced_by("Transpose");
+  if (const Node* earlier = producer_with(x.value(), Trait::permutes_axes);
       earlier != nullptr && earlier->attributes.has("perm")) {
     for (int64_t& axis : order) axis = earlier->attr<Dims>("perm")[axis];
     x = x.builder().ref(earlier->input(0));

@@ -120,7 +120,7 @@ ValueRef cast(ValueRef x, Type type) {
   }
   // An integer wraps where a float that carries it would not, so that one materialization has to stay.
   const Node* producer = x.value()->producer();
-  if (producer != nullptr && producer->is_materialization && producer->is("Cast")) {
+  if (producer != nullptr && producer->is_materialization && has_trait(*producer, Trait::converts)) {
     const ValueRef source = x.builder().ref(producer->input(0));
     if (!(is_float(source.type()) && is_integer(x.type()) && is_integer(type))) return cast(source, type);
   }
@@ -135,6 +135,6 @@ ValueRef promise(ValueRef x, const Range& range) {
   return x;
 }
 
-bool only_holds_a_promise(const Node& node) { return node.is_materialization && node.is("Identity"); }
+bool only_holds_a_promise(const Node& node) { return node.is_materialization && has_trait(node, Trait::forwards); }
 
 }  // namespace onnxfit

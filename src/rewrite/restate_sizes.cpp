@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ops/onnx_node.hpp"
+#include "ops/traits.hpp"
 #include "rewrite/canonicalize.hpp"
 #include "rewrite/sizes.hpp"
 
@@ -25,14 +27,9 @@ void add_chain(const Value* value, NodeSet& chain) {
   for (std::vector<const Value*> open{value}; !open.empty();) {
     const Node* node = open.back() != nullptr && !open.back()->is_constant() ? open.back()->producer() : nullptr;
     open.pop_back();
-    if (node == nullptr || !chain.insert(node).second || node->is("Shape") || node->is("Size")) continue;
+    if (node == nullptr || !chain.insert(node).second || has_trait(*node, Trait::measures)) continue;
     open.append_range(node->inputs());
   }
-}
-
-/// Min, Max and their kin take integers only from opset 12 on.
-bool needs_opset_12(const Node* node) {
-  return node->is("Min") || node->is("Max") || node->is("Mod") || node->is("Where");
 }
 
 class Restater {
@@ -43,7 +40,7 @@ class Restater {
   void run() {
     for (Value* input : graph_.inputs()) reader_.offer(input);
     for (Node& node : graph_.nodes()) {
-      if (node.is("Shape") || node.is("Size")) reader_.offer(node.input(0));
+      if (has_trait(node, Trait::measures)) reader_.offer(node.input(0));
       for (Value* output : node.outputs()) {
         if (is_result(*output)) restate(*output);
       }
@@ -61,8 +58,9 @@ class Restater {
     Value* fresh = value.is_output() ? nullptr : written_anew(value);
     add_chain(fresh, new_chain);
     const size_t added = std::ranges::count_if(new_chain, [&](const Node* node) { return !after_.contains(node); });
-    const bool is_better = fresh != nullptr && added <= old_chain.size() &&
-                           (opset_ >= 12 || std::ranges::none_of(new_chain, needs_opset_12));
+    // Min and Max take integers only from opset 12 on.
+    const auto is_in_opset = [&](const Node* node) { return export_node(*node, opset_).has_value(); };
+    const bool is_better = fresh != nullptr && added <= old_chain.size() && std::ranges::all_of(new_chain, is_in_opset);
     after_.insert_range(is_better ? new_chain : old_chain);
     if (is_better) replacements_.emplace_back(&value, fresh);
   }

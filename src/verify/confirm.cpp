@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/onnx/onnx_io.hpp"
+#include "ops/traits.hpp"
 #include "runtime/interface.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
@@ -40,8 +41,8 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
       trials.inputs =
           accepted_inputs(model, session, options.shapes, compiler.runs_models() ? options.generated_sets : 1);
     }
-    const bool is_random =
-        std::ranges::any_of(model.graph->all_nodes(), [](const Node* node) { return draws_random_numbers(*node); });
+    const bool is_random = std::ranges::any_of(
+        model.graph->all_nodes(), [](const Node* node) { return has_trait(*node, Trait::draws_at_random); });
     for (const NamedTensors& inputs : trials.inputs) {
       if (compiler.runs_models() && !is_random) trials.expected.push_back(session.run(inputs));
     }

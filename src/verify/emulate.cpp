@@ -4,13 +4,14 @@
 #include <map>
 
 #include "analysis/shape_flow.hpp"
+#include "ops/definition.hpp"
 
 namespace onnxfit {
 namespace {
 
 std::vector<Node*> random_nodes(const Model& model) {
   std::vector<Node*> nodes = model.graph->all_nodes();
-  std::erase_if(nodes, [](const Node* node) { return !draws_random_numbers(*node); });
+  std::erase_if(nodes, [](const Node* node) { return !has_trait(*node, Trait::draws_at_random); });
   return nodes;
 }
 
@@ -20,7 +21,8 @@ void seed(const std::vector<Node*>& nodes, const std::map<std::string, int64_t>&
     const auto found = by_name.find(node->output()->name);
     const int64_t number = 7919 * (1 + (found != by_name.end() ? found->second : unnamed++));
     if (node->attributes.has("seed")) continue;
-    node->attributes.set("seed", node->is("Dropout") ? AttributeValue(number) : static_cast<float>(number));
+    const bool takes_integer = definition_of(*node).schema->attribute("seed")->kind == AttributeKind::integer;
+    node->attributes.set("seed", takes_integer ? AttributeValue(number) : static_cast<float>(number));
   }
 }
 
@@ -78,12 +80,6 @@ void emulate_half(Graph& graph, const std::unordered_set<const Value*>& sizes) {
 }
 
 }  // namespace
-
-bool draws_random_numbers(const Node& node) {
-  const bool may_drop = node.is("Dropout") && node.input(2) != nullptr;
-  return may_drop || node.is("Bernoulli") || node.is("Multinomial") ||
-         (node.domain.empty() && node.op.starts_with("Random"));
-}
 
 bool seed_alike(Model& original, const std::vector<Model*>& stages) {
   const std::vector<Node*> ours = random_nodes(original);

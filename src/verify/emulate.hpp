@@ -5,8 +5,6 @@
 
 namespace onnxfit {
 
-bool draws_random_numbers(const Node& node);
-
 /// Gives each random operator without a seed one, the same on both sides where its result has the same name or,
 /// failing that, the same place among the others. False if neither has a random operator.
 bool seed_alike(Model& original, const std::vector<Model*>& stages);

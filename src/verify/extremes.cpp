@@ -32,8 +32,8 @@ Extremes follow(const Value* input) {
       if (!seen.insert(node).second) continue;
       extremes.may_be_masked = extremes.may_be_masked && multiply_adds(*node) == 0;
       // A factor is no value that the data is held against.
-      if (is_elementwise(*node) && !node->is("Mul") && !node->is("Div")) add_landmarks(*node, extremes.landmarks);
-      const bool passes_on = is_elementwise(*node) || only_moves(*node) || node->is("Resize");
+      if (is_elementwise(*node) && !has_trait(*node, Trait::scales)) add_landmarks(*node, extremes.landmarks);
+      const bool passes_on = has_trait(*node, Trait::elementwise | Trait::moves_data | Trait::resamples);
       if (passes_on && node->output()->fact.type != Type::boolean) pending.append_range(node->outputs());
     }
   }

@@ -7,6 +7,7 @@
 
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
+#include "ops/traits.hpp"
 #include "verify/emulate.hpp"
 #include "verify/observe.hpp"
 #include "verify/pieces.hpp"
@@ -21,7 +22,8 @@ using Status = Verification::Status;
 constexpr std::chrono::seconds loop_limit(60);
 
 bool has_loops(const Model& model) {
-  return std::ranges::any_of(model.graph->all_nodes(), [](const Node* node) { return node->is("Loop"); });
+  return std::ranges::any_of(model.graph->all_nodes(),
+                             [](const Node* node) { return has_trait(*node, Trait::ends_by_condition); });
 }
 
 /// ONNX Runtime's objection, if it has one.

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ops/infer.hpp"
+#include "ops/traits.hpp"
 #include "verify/compare.hpp"
 
 namespace onnxfit {
@@ -12,8 +13,9 @@ namespace {
 bool reverse_writes(Graph& graph) {
   bool has_any = false;
   for (Node* node : graph.all_nodes()) {
-    const bool has_list = node->is("ScatterElements") || (node->is("ScatterND") && node->input(1)->fact.rank() > 1);
-    if (!has_list || node->input(1)->is_constant() || node->attr<std::string>("reduction", "none") != "none") continue;
+    if (!has_trait(*node, Trait::scatters) || !only_moves(*node) || node->input(1)->is_constant()) continue;
+    // Without an axis, a vector of indices is one place.
+    if (!node->attributes.has("axis") && node->input(1)->fact.rank() <= 1) continue;
     const auto stored = [&](int64_t number) { return node->graph()->add_constant(Tensor::list({number})); };
     for (const size_t operand : {1, 2}) {
       const std::vector operands{node->input(operand), stored(-1), stored(std::numeric_limits<int64_t>::min()),

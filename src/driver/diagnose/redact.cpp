@@ -13,27 +13,6 @@
 namespace onnxfit {
 namespace {
 
-bool is_index_operand(const Node& node, size_t position) {
-  static const std::map<std::string_view, size_t> by_op = {
-      // clang-format off
-      {"Compress", 1}, {"Gather", 1}, {"GatherElements", 1}, {"GatherND", 1}, {"GRU", 4}, {"LSTM", 4}, {"MaxUnpool", 1},
-      {"NegativeLogLikelihoodLoss", 1}, {"OneHot", 0}, {"ReverseSequence", 1}, {"RNN", 4}, {"RoiAlign", 2},
-      {"RotaryEmbedding", 3}, {"ScatterElements", 1}, {"ScatterND", 1}, {"SoftmaxCrossEntropyLoss", 1},
-      {"TensorScatter", 2},
-      // clang-format on
-  };
-  const auto found = by_op.find(node.op);
-  return found != by_op.end() && found->second == position;
-}
-
-/// Even a single number is a weight where a layer has learnt it.
-bool is_layer(const Node& node) {
-  static const std::set<std::string_view> layers = {
-      "BatchNormalization", "Conv",   "ConvTranspose", "Gemm", "InstanceNormalization",
-      "LayerNormalization", "MatMul", "PRelu"};
-  return layers.contains(node.op);
-}
-
 /// The lists of ONNX's own operators that configure them. Those of other operators may be a whole model.
 bool is_setting(std::string_view attribute) { return attribute.starts_with("activation") || attribute == "scales"; }
 
@@ -92,10 +71,11 @@ class Redactor {
     const auto steers = [&](const Use& use) {
       const auto gives_shape = [&](const Value* output) { return shape_tensors_.contains(output); };
       const bool is_list_of_sizes = tensor.rank() <= 1 && tensor.count() <= 16;
-      return is_shape_operand(*use.node, use.position) || is_index_operand(*use.node, use.position) ||
+      return is_shape_operand(*use.node, use.position) || role_of(*use.node, use.position) == OperandRole::indices ||
              (is_list_of_sizes && std::ranges::any_of(use.node->outputs(), gives_shape));
     };
-    const auto is_learnt = [](const Use& use) { return is_layer(*use.node); };
+    // Even a single number is a weight where a layer has learnt it.
+    const auto is_learnt = [](const Use& use) { return has_trait(*use.node, Trait::has_weights); };
     return (is_table(tensor) || std::ranges::any_of(value.uses(), is_learnt)) &&
            std::ranges::none_of(value.uses(), steers);
   }

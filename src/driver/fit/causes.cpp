@@ -96,10 +96,13 @@ class CauseFinder {
     return groups;
   }
 
+  /// Its one operand is its own mask, as NonZero's is.
+  static bool selects_by_itself(const Node& node) { return onnxfit::is_selection(node) && node.inputs().size() == 1; }
+
   static bool is_selection(const Blocker& blocker) {
     return std::ranges::any_of(blocker.node->outputs(), [&](const Value* output) {
       return output->fact.shape && output->fact.shape->depends_on(Source::data) &&
-             (blocker.cause.code == Code::data_dependent_shape || blocker.node->is("NonZero"));
+             (blocker.cause.code == Code::data_dependent_shape || selects_by_itself(*blocker.node));
     });
   }
 
@@ -112,7 +115,7 @@ class CauseFinder {
   }
 
   static const void* mask_behind(const Node& node) {
-    return node.is("NonZero") ? static_cast<const void*>(node.input(0)) : &node;
+    return selects_by_itself(node) ? static_cast<const void*>(node.input(0)) : &node;
   }
 
   Cause describe(const Group& group) const {

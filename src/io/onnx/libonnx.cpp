@@ -6,8 +6,8 @@
 
 #include "io/onnx/onnx_io.hpp"
 #include "io/onnx/plugin/plugin.hpp"
+#include "ops/definition.hpp"
 #include "ops/onnx_node.hpp"
-#include "ops/schema.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
@@ -39,14 +39,10 @@ std::expected<std::string, std::string> ask(const char* service_name, std::strin
 
 /// The newest opset in which the node is spelled as an operator that has a body.
 std::optional<int> opset_with_body(const Node& node) {
-  if (node.domain != internal_domain) {
-    const Schema* schema = node.domain.empty() ? newest_schema(node.op) : nullptr;
-    const bool has_body = schema != nullptr && schema->has_function_body;
-    return has_body && export_node(node, newest_opset) ? std::optional(newest_opset) : std::nullopt;
-  }
-  // The flat forms of Softmax are spelled as operators that got their bodies later.
-  constexpr int last_with_old_groups = 20;
-  return node.op == "GroupNormalization18" ? std::optional(last_with_old_groups) : std::nullopt;
+  const OpDefinition& definition = definition_of(node);
+  if (definition.schema == nullptr || !definition.schema->has_function_body) return std::nullopt;
+  const int opset = definition.old_meaning ? definition.old_meaning->last_opset : newest_opset;
+  return definition.old_meaning || export_node(node, opset) ? std::optional(opset) : std::nullopt;
 }
 
 /// The node alone, with an input of the model for each of its own.

@@ -1,8 +1,8 @@
 // An If or a Loop whose course depends on the data: everything runs, and selects keep what would have.
 #include <algorithm>
 
-#include "passes/control_flow/loops.hpp"
 #include "passes/pad/translator.hpp"
+#include "rules/control_flow/loops.hpp"
 
 namespace onnxfit {
 namespace {
@@ -112,13 +112,10 @@ Paddeds loop(const Node& node, Paddeds in, Translator& t) {
 }  // namespace
 
 std::string describe_flattening(const Node& node) {
-  return node.is("If") ? "run both branches and select"
-                       : "unroll it to its bound, and select the trip on which it ends";
+  return has_trait(node, Trait::branches) ? "run both branches and select"
+                                          : "unroll it to its bound, and select the trip on which it ends";
 }
 
-const Handlers& branching_handlers() {
-  static const Handlers handlers = {{"If", branch}, {"Loop", loop}};
-  return handlers;
-}
+Implementations<Padding> branching_paddings() { return {{"If", {branch}}, {"Loop", {loop}}}; }
 
 }  // namespace onnxfit

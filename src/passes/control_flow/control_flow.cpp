@@ -4,27 +4,15 @@
 
 #include <algorithm>
 
-#include "ops/infer.hpp"
-#include "passes/control_flow/loops.hpp"
-#include "passes/control_flow/sequences.hpp"
 #include "passes/pad/regions.hpp"
 #include "passes/pad/translator.hpp"
 #include "rules/canonical/canonical.hpp"
+#include "rules/control_flow/loops.hpp"
 
 namespace onnxfit {
 namespace {
 
-// A branch that cannot run on these sizes is never taken by a run that ends. Left in, it would keep the model from
-// loading, since runtimes infer the shapes of both branches.
-ValueRefs take_known_branch(const Node& node, Builder& b) {
-  Graph &yes = *node.subgraph("then_branch"), &no = *node.subgraph("else_branch");
-  const Range condition = b.input(0).range();
-  if (condition.low == condition.high) return b.inline_graph(condition.low != 0 ? yes : no, {});
-  const bool yes_runs = can_run(yes);
-  return yes_runs == can_run(no) ? ValueRefs() : b.inline_graph(yes_runs ? yes : no, {});
-}
-
-bool is_loop(const Node& node) { return node.is("Loop") || node.is("Scan") || node.is("onnxfit.BatchedScan"); }
+bool is_loop(const Node& node) { return has_trait(node, Trait::repeats); }
 
 class Flattener {
  public:
@@ -51,19 +39,17 @@ class Flattener {
  private:
   /// A loop also has to go if a selection or a sequence in it does.
   bool must_go(const Node& node) const {
-    if (!node.is("If") && !is_loop(node)) return false;
+    if (!has_trait(node, Trait::branches | Trait::repeats)) return false;
     return options_.refuses(node) ||
            (is_loop(node) && std::ranges::any_of(node.subgraph("body")->all_nodes(), [&](const Node* inner) {
-              return (is_selection(*inner) || inner->op.contains("Sequence")) && !inner->is("ReverseSequence") &&
-                     options_.refuses(*inner);
+              return has_trait(*inner, Trait::filters | Trait::on_sequences) && options_.refuses(*inner);
             }));
   }
 
   bool flatten(Node& node) {
     std::string reason;
     if (is_loop(node)) {
-      static const Rule unrolling{"unroll", {"Loop", "Scan"}, Exactness::exact, "its body, once for each trip", unroll};
-      auto patch = try_rule(unrolling, node, options_.rewrite_options);
+      auto patch = try_rule(unrolling(), node, options_.rewrite_options);
       if (patch) {
         note(node, true, "unroll it");
         report_.assumptions.insert_range(patch->assumptions);
@@ -72,9 +58,9 @@ class Flattener {
       }
       reason = patch.error().reason;
     }
-    // Padding takes it up, together with the nodes that such sizes reach.
-    if ((node.is("If") || node.is("Loop")) && touches_dynamic_sizes(node)) return false;
-    if (node.is("If") || node.is("Loop")) {
+    if (definition_of(node).as<Padding>() != nullptr) {
+      // Padding takes it up, together with the nodes that such sizes reach.
+      if (touches_dynamic_sizes(node)) return false;
       try {
         speculate(node);
         return true;
@@ -116,16 +102,6 @@ class Flattener {
 };
 
 }  // namespace
-
-const Rules& control_flow_cleanups() {
-  static const Rules all = [] {
-    Rules cleanups = sequence_cleanups();
-    cleanups.push_back({"take-known-branch", {"If"}, Exactness::exact, "the branch that is taken", take_known_branch});
-    cleanups.push_back({"counting-loop-as-range", {"Loop"}, Exactness::rounding, "a Range", counting_loop_as_range});
-    return cleanups;
-  }();
-  return all;
-}
 
 void flatten_control_flow(Model& model, const PaddingOptions& options, PaddingReport& report) {
   Rules cleanups = basic_cleanups();

@@ -1,12 +1,9 @@
 #pragma once
 
 #include "passes/pad/padding.hpp"
-#include "rewrite/canonicalize.hpp"
+#include "rules/control_flow/control_flow.hpp"
 
 namespace onnxfit {
-
-/// Always an improvement: an If with a known condition, and sequences of known length and optionals as plain tensors.
-const Rules& control_flow_cleanups();
 
 /// Of the nodes that the target refuses, turns each If into both its branches and a select, where both can run on any
 /// data, and unrolls each Loop and Scan within the budget. Tidies until nothing changes, and adds a source to `report`

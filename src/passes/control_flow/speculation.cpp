@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/shape_flow.hpp"
 #include "ops/axis_roles.hpp"
+#include "ops/needs.hpp"
 #include "ops/traits.hpp"
 
 namespace onnxfit {
@@ -13,13 +13,24 @@ namespace {
 /// An integer operand may be an index or a length, unless the operator only computes with it.
 bool takes_any_integers(const Node& node, size_t position) {
   if (position == 0 || is_elementwise(node) || is_shape_operand(node, position)) return true;
-  if (node.is("ScatterND") || node.is("ScatterElements")) return true;
-  return node.is("Concat") || node.is("MatMul") || node.is("Einsum") || harmless_value(node, position, Range{});
+  return is_data_operand(node, position) || harmless_value(node, position, Range{});
+}
+
+/// For an operand that is a constant of integers.
+void require_valid(const Node& node, const ValueRefs& operands, size_t position) {
+  const ValueRef given = operands[position];
+  if (position == 1 && role_of(node, position) == OperandRole::indices && node.attributes.has("axis")) {
+    const auto size = static_cast<double>(operands[0].size(node.attr<int64_t>("axis")).low());
+    require(given.range().within({-size, size - 1}), "reads past the end, so its branch cannot run on all data");
+  }
+  if (needs_of_operand(node, position).all.is_divisor) {
+    require(!std::ranges::contains(given.ints(), 0), "divides by zero, so its branch cannot run on all data");
+  }
 }
 
 /// Open sizes are safe where they only pass through, or meet their equals.
 bool takes_any_size(const Node& node, const ValueRefs& operands, const ValueRefs& results) {
-  if (node.is("Shape") || node.is("Size") || node.is("ConstantOfShape")) return true;
+  if (has_trait(node, Trait::measures)) return true;
   if (only_reshapes(node)) return operands[0].shape().count() == results[0].shape().count();
   const AxisRoles roles = axis_roles(node);
   std::map<int, Expr> by_label;
@@ -28,7 +39,7 @@ bool takes_any_size(const Node& node, const ValueRefs& operands, const ValueRefs
       const Expr size = operands[i].size(axis);
       const AxisRole role = axis < std::ssize(roles.inputs[i]) ? roles.inputs[i][axis] : AxisRole{};
       if (!role.is_known() || role.slides) {
-        if (!size.is_number() && !node.is("Concat") && !node.is("Slice")) return false;
+        if (!size.is_number() && !has_trait(node, Trait::takes_any_length)) return false;
       } else if (size != 1 || role.neutral != Neutral::any) {
         if (by_label.try_emplace(role.label, size).first->second != size) return false;
       }
@@ -48,14 +59,8 @@ void require_cannot_fail(const Node& node, const ValueRefs& operands, const Valu
     require(operand.fact().container == Container::tensor, "works on a sequence or an optional, which may be empty");
     require(operand.is_constant() || !is_integer(operand.type()) || takes_any_integers(node, i),
             "may fail on the data that its branch was there to avoid");
+    if (operand.is_constant() && is_integer(operand.type()) && operand.count() > 0) require_valid(node, operands, i);
     all_static = all_static && operand.is_static();
-  }
-  if (node.is("Gather") && operands[1].is_constant() && operands[1].count() > 0) {
-    const auto size = static_cast<double>(operands[0].size(node.attr<int64_t>("axis")).low());
-    require(operands[1].range().within({-size, size - 1}), "reads past the end, so its branch cannot run on all data");
-  }
-  if ((node.is("Div") || node.is("Mod")) && operands[1].is_constant() && is_integer(operands[1].type())) {
-    require(!std::ranges::contains(operands[1].ints(), 0), "divides by zero, so its branch cannot run on all data");
   }
   require(all_static || takes_any_size(node, operands, results),
           "may fail on sizes that its branch was there to avoid; pin the inputs with --shape");

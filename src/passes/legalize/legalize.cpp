@@ -157,7 +157,7 @@ class Legalizer {
       attempt(*producer, *materialization, [&](const Lowering& lowering) {
         const Fact& made = behind_materializations(lowering.patch.graph->outputs().back())->fact;
         return made.type == materialized->fact.type &&
-               (materialization->is("Cast") || made.shape == materialized->fact.shape);
+               (has_trait(*materialization, Trait::converts) || made.shape == materialized->fact.shape);
       });
     }
     return has_changed;
@@ -182,7 +182,8 @@ class Legalizer {
   /// A clean-up may not undo a lowering: what it makes has to be legal, and its readers have to stay so.
   bool adds_no_cause(const Patch& patch) {
     const bool is_refused_anyway = !causes(*patch.anchor).empty();
-    if (patch.anchor->is_materialization && (is_refused_anyway || patch.anchor->is("Identity"))) return true;
+    if (patch.anchor->is_materialization && (is_refused_anyway || has_trait(*patch.anchor, Trait::forwards)))
+      return true;
     const LegalityChecker::Trying trying(legality_, patch);
     const auto is_legal = [&](const Node& node) {
       return only_holds_a_promise(node) || legality_.causes(node).empty();

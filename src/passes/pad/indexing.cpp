@@ -261,13 +261,12 @@ Padded take(const Padded& data, int64_t axis, const Padded& indices, Translator&
   return gathered(data, {axis}, {indices}, t);
 }
 
-const Handlers& indexing_handlers() {
-  static const Handlers handlers = {{"Gather", gathering},
-                                    {"GatherElements", gather_elements},
-                                    {"GatherND", gather_nd},
-                                    {"ScatterElements", scatter_elements},
-                                    {"ScatterND", scatter_nd}};
-  return handlers;
+Implementations<Padding> indexing_paddings() {
+  return {{"Gather", {gathering}},
+          {"GatherElements", {gather_elements}},
+          {"GatherND", {gather_nd}},
+          {"ScatterElements", {scatter_elements}},
+          {"ScatterND", {scatter_nd}}};
 }
 
 }  // namespace onnxfit

@@ -48,7 +48,7 @@ struct PaddingReport {
 
 /// Takes a canonical, inferred model and leaves it inferred. Adds the int32 outputs NAME_shape and, where `max_rows`
 /// cuts a selection, `overflow_output`. A region that cannot be padded stays as it was. The result holds internal
-/// operators (ops/shapes/padding.cpp lists them), which rules lower.
+/// operators (ops/families/padding.cpp lists them), which rules lower.
 PaddingReport pad_dynamic_shapes(Model& model, const PaddingOptions& options);
 
 }  // namespace onnxfit

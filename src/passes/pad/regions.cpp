@@ -69,10 +69,6 @@ class DisjointSets {
 
 }  // namespace
 
-bool is_selection(const Node& node) {
-  return node.is("NonZero") || node.is("Compress") || node.is("Unique") || node.is("NonMaxSuppression");
-}
-
 bool touches_dynamic_sizes(const Node& node) {
   if (std::ranges::any_of(operands_of(node), is_dynamic) || gives_dynamic_shape(node)) return true;
   return std::ranges::any_of(node.subgraphs(), [](const Subgraph& subgraph) {

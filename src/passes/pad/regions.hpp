@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.hpp"
+#include "ops/traits.hpp"
 
 namespace onnxfit {
 
@@ -16,9 +16,6 @@ struct Region {
 };
 
 std::vector<Region> dynamic_regions(Graph& graph);
-
-/// NonZero, Compress, Unique and NonMaxSuppression.
-bool is_selection(const Node& node);
 
 /// Whether a size that depends on the data enters the node, leaves it, or arises in its subgraphs.
 bool touches_dynamic_sizes(const Node& node);

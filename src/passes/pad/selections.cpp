@@ -197,14 +197,13 @@ Paddeds reduce_mean(const Node& node, Paddeds in, Translator& t) {
 
 }  // namespace
 
-const Handlers& selection_handlers() {
-  static const Handlers handlers = {
-      {"ArgMax", arg_extreme}, {"ArgMin", arg_extreme},
-      {"Compress", compress},  {"NonMaxSuppression", non_max_suppression},
-      {"NonZero", non_zero},   {"ReduceMean", reduce_mean},
-      {"TopK", top_k},         {"Unique", unique},
+Implementations<Padding> selection_paddings() {
+  return {
+      {"ArgMax", {arg_extreme}}, {"ArgMin", {arg_extreme}},
+      {"Compress", {compress}},  {"NonMaxSuppression", {non_max_suppression}},
+      {"NonZero", {non_zero}},   {"ReduceMean", {reduce_mean}},
+      {"TopK", {top_k}},         {"Unique", {unique}},
   };
-  return handlers;
 }
 
 }  // namespace onnxfit

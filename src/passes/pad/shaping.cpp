@@ -183,21 +183,20 @@ Padded merge_axes(const Padded& x, int64_t begin, int64_t end, Translator& t) {
   return x.relabelled([&](ValueRef values) { return reshape(values, flat); }, layouts);
 }
 
-const Handlers& shaping_handlers() {
-  static const Handlers handlers = {
-      {"ConstantOfShape", constant_of_shape},
-      {"Expand", expanding},
-      {"Flatten", reshaping},
-      {"Range", range},
-      {"Reshape", reshaping},
-      {"Resize", resize},
-      {"Shape", shape},
-      {"Size", size},
-      {"Squeeze", reshaping},
-      {"Tile", tile},
-      {"Unsqueeze", reshaping},
+Implementations<Padding> shaping_paddings() {
+  return {
+      {"ConstantOfShape", {constant_of_shape}},
+      {"Expand", {expanding}},
+      {"Flatten", {reshaping}},
+      {"Range", {range}},
+      {"Reshape", {reshaping}},
+      {"Resize", {resize}},
+      {"Shape", {shape}},
+      {"Size", {size}},
+      {"Squeeze", {reshaping}},
+      {"Tile", {tile}},
+      {"Unsqueeze", {reshaping}},
   };
-  return handlers;
 }
 
 }  // namespace onnxfit

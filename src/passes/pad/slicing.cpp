@@ -231,9 +231,8 @@ Paddeds padding(const Node& node, Paddeds in, Translator& t) {
 
 }  // namespace
 
-const Handlers& slicing_handlers() {
-  static const Handlers handlers = {{"Concat", concatenating}, {"Pad", padding}, {"Slice", slicing}, {"Split", split}};
-  return handlers;
+Implementations<Padding> slicing_paddings() {
+  return {{"Concat", {concatenating}}, {"Pad", {padding}}, {"Slice", {slicing}}, {"Split", {split}}};
 }
 
 }  // namespace onnxfit

@@ -15,15 +15,6 @@ namespace {
 /// A decline that already names its node.
 struct Named : Declined {};
 
-Handler handler_of(const Node& node) {
-  if (!node.domain.empty()) return nullptr;
-  for (const Handlers* handlers :
-       {&selection_handlers(), &shaping_handlers(), &slicing_handlers(), &indexing_handlers(), &branching_handlers()}) {
-    if (const auto found = handlers->find(node.op); found != handlers->end()) return found->second;
-  }
-  return nullptr;
-}
-
 ValueRefs wires_of(const Paddeds& operands) {
   ValueRefs refs;
   for (const Padded& operand : operands) refs.push_back(operand.data);
@@ -34,11 +25,21 @@ bool is_static_enough(ValueRef x) { return !x || !x.fact().shape || !x.shape().d
 
 /// Each result holds elements of the first operand, with their values unchanged.
 bool keeps_values(const Node& node) {
-  if (node.is("Cast")) return node.output()->fact.type == Type::i32 || node.output()->fact.type == Type::i64;
-  return node.is("Transpose") || node.is("Identity") || node.is("Slice") || node.is("Split") || node.is("Gather");
+  if (!has_trait(node, Trait::converts))
+    return has_trait(node, Trait::forwards | Trait::permutes_axes | Trait::takes_slices);
+  return node.output()->fact.type == Type::i32 || node.output()->fact.type == Type::i64;
 }
 
 }  // namespace
+
+Implementations<Padding> Padding::implementations() {
+  Implementations<Padding> all;
+  for (const auto family :
+       {selection_paddings, shaping_paddings, slicing_paddings, indexing_paddings, branching_paddings}) {
+    all.append_range(family());
+  }
+  return all;
+}
 
 Padded Translator::operator[](Value* value) {
   if (!value) return {};
@@ -75,8 +76,8 @@ Paddeds Translator::twins_of(const Node& node, Paddeds operands) {
     if (auto results = unpadded(node, operands)) return *results;
   }
   if (auto results = by_columns(node, operands)) return *results;
-  const Handler handler = handler_of(node);
-  return handler ? handler(node, std::move(operands), *this) : by_roles(node, std::move(operands));
+  const auto* padding = definition_of(node).as<Padding>();
+  return padding ? padding->translate(node, std::move(operands), *this) : by_roles(node, std::move(operands));
 }
 
 /// The node as it is, unless that gives a size that depends on the data.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ops/axis_roles.hpp"
+#include "ops/definition.hpp"
 #include "passes/pad/padded.hpp"
 
 namespace onnxfit {
@@ -77,17 +78,19 @@ class Translator {
   ValueRefs overflows_;
 };
 
-/// Translates one operator, where the roles of its axes do not say enough.
-using Handler = Paddeds (*)(const Node& node, Paddeds operands, Translator& t);
-using Handlers = std::unordered_map<std::string_view, Handler>;
+/// The interface of an operator for which the roles of its axes do not say how it is padded.
+struct Padding {
+  static Implementations<Padding> implementations();
+  Paddeds (*translate)(const Node& node, Paddeds operands, Translator& t);
+};
 
-const Handlers& selection_handlers();
-const Handlers& shaping_handlers();
-const Handlers& slicing_handlers();
-const Handlers& indexing_handlers();
-const Handlers& branching_handlers();
+Implementations<Padding> selection_paddings();
+Implementations<Padding> shaping_paddings();
+Implementations<Padding> slicing_paddings();
+Implementations<Padding> indexing_paddings();
+Implementations<Padding> branching_paddings();
 
-/// What branching_handlers() do to an If or a Loop, for a report.
+/// What branching_paddings() do to an If or a Loop, for a report.
 std::string describe_flattening(const Node& node);
 
 /// Gather, along any axis.

@@ -21,8 +21,7 @@ bool is_class_offset(const Node& node) {
 bool leads_to_offset(const Value* value, bool is_past_sum, int steps, std::vector<const Node*>& path) {
   const Node* node = value->producer();
   if (node == nullptr || steps == 0 || !is_float(value->fact.type)) return false;
-  const bool moves_rows = materializes(*node) || node->is("Where") || node->is("Gather") || node->is("Slice") ||
-                          node->is("Concat") || node->is("Expand");
+  const bool moves_rows = materializes(*node) || only_moves(*node);
   const auto goes_on = [&](const Value* input) {
     return input != nullptr && leads_to_offset(input, is_past_sum || node->is("Add"), steps - 1, path);
   };

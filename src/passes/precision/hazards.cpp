@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/traits.hpp"
 #include "rules/fuse/norms.hpp"
 #include "rules/workarounds/half_guards.hpp"
 #include "support/text.hpp"
@@ -38,7 +39,8 @@ bool applies(const Rule& rule, Node& node) {
 
 /// Whether the node makes an index, a count or a decision of its float input.
 bool reads_whole_numbers(const Node& node) {
-  return ((node.is("Cast") && is_integer(node.output()->fact.type)) || node.is("Equal")) &&
+  return ((has_trait(node, Trait::converts) && is_integer(node.output()->fact.type)) ||
+          has_trait(node, Trait::tests_equality)) &&
          is_float(node.input(0)->fact.type);
 }
 
@@ -114,7 +116,7 @@ class Survey {
       if (is_too_large(value)) return overflows_.add(node, reached(value));
     }
     // A bound that saturates still bounds; a factor does not survive.
-    if (!node.is("Mul") && !node.is("Div")) return;
+    if (!has_trait(node, Trait::scales)) return;
     for (const Value* value : node.inputs()) {
       if (value->is_constant() && is_too_large(value)) return overflows_.add(node, reached(value));
     }

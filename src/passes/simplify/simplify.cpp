@@ -4,12 +4,12 @@
 
 #include "ops/onnx_node.hpp"
 #include "ops/schema.hpp"
-#include "passes/control_flow/control_flow.hpp"
-#include "passes/simplify/siblings.hpp"
 #include "rewrite/pass_manager.hpp"
 #include "rewrite/sizes.hpp"
 #include "rules/canonical/canonical.hpp"
+#include "rules/control_flow/control_flow.hpp"
 #include "rules/fuse/fusions.hpp"
+#include "rules/fuse/siblings.hpp"
 #include "runtime/session.hpp"
 
 namespace onnxfit {

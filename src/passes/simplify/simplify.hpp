@@ -27,7 +27,4 @@ std::vector<std::string_view> simplify_pass_names();
 /// The names of the clean-ups and fusions, each once.
 std::vector<std::string> simplification_steps();
 
-/// Loops of a few known trips.
-const Rules& loop_cleanups();
-
 }  // namespace onnxfit

@@ -1,4 +1,4 @@
-// Lowerings of LivePositions, MaskedScatter and CompareRows, which ops/shapes/padding.cpp defines.
+// Lowerings of LivePositions, MaskedScatter and CompareRows, which ops/families/padding.cpp defines.
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {

@@ -1,5 +1,5 @@
-// Lowerings of BoundedNms, which ops/shapes/padding.cpp defines. Each keeps the same boxes as NonMaxSuppression, in the
-// same order, for any input.
+// Lowerings of BoundedNms, which ops/families/padding.cpp defines. Each keeps the same boxes as NonMaxSuppression, in
+// the same order, for any input.
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/traits.hpp"
+#include "ops/definition.hpp"
 #include "rewrite/idioms.hpp"
 #include "rules/types/types.hpp"
 #include "rules/types/view.hpp"
@@ -54,9 +54,11 @@ ValueRefs elementwise(const Node& node, Builder& b, int64_t rank) {
   return b.repeat(node, operands);
 }
 
-/// Operators with an `axis` attribute, whose first `count` operands are alike along the other axes.
-ValueRefs along_one_axis(const Node& node, Builder& b, int64_t rank, size_t count) {
+/// Operators with an `axis` attribute, whose first `alike` operands are alike along the other axes.
+template <size_t alike>
+ValueRefs along_one_axis(const Node& node, Builder& b, int64_t rank) {
   ValueRefs operands = b.all_inputs();
+  const size_t count = std::min(alike, operands.size());
   const ValueRef x = operands[0];
   const int64_t axis = x.axis(node.attr<int64_t>("axis"));
   Dims kinds = kinds_of({x}, x.shape(), {axis});
@@ -156,37 +158,40 @@ ValueRefs transposing(const Node& node, Builder& b, int64_t rank) {
   return {transpose(seen(x, view), new_order)};
 }
 
+/// The interface of an operator that can work at another rank. Elementwise operators and reductions need none.
+struct Viewing {
+  static Implementations<Viewing> implementations() {
+    Implementations<Viewing> all = {{"Concat", {along_one_axis<SIZE_MAX>}},
+                                    {"GatherElements", {along_one_axis<2>}},
+                                    {"ScatterElements", {along_one_axis<3>}},
+                                    {"CumSum", {cumulative}},
+                                    {"Gather", {gathering}},
+                                    {"Slice", {slicing}},
+                                    {"Pad", {padding}},
+                                    {"Tile", {tiling}},
+                                    {"Expand", {expanding}},
+                                    {"Transpose", {transposing}}};
+    for (const char* op :
+         {"ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "LpNormalization", "Softmax", "Split", "TopK"}) {
+      all.push_back({op, {along_one_axis<1>}});
+    }
+    return all;
+  }
+  ValueRefs (*at_rank)(const Node& node, Builder& b, int64_t rank);
+};
+
 ValueRefs viewed(const Node& node, Builder& b, int64_t rank) {
   if (is_elementwise(node)) return elementwise(node, b, rank);
-  if (node.is("Gather") && b.input(1).rank() != 1) return gathering(node, b, rank);
-  if (b.input(0).rank() == rank && !is_reduction(node) && !node.is("Expand")) return {};
   if (is_reduction(node)) return reduction(node, b, rank);
-  if (node.is("Concat")) return along_one_axis(node, b, rank, node.inputs().size());
-  if (node.is("GatherElements")) return along_one_axis(node, b, rank, 2);
-  if (node.is("ScatterElements")) return along_one_axis(node, b, rank, 3);
-  if (node.is("CumSum")) return cumulative(node, b, rank);
-  if (node.is("Gather")) return gathering(node, b, rank);
-  if (node.is("Slice")) return slicing(node, b, rank);
-  if (node.is("Pad")) return padding(node, b, rank);
-  if (node.is("Tile")) return tiling(node, b, rank);
-  if (node.is("Expand")) return expanding(node, b, rank);
-  if (node.is("Transpose")) return transposing(node, b, rank);
-  return along_one_axis(node, b, rank, 1);
-}
-
-bool has_views(const Node& node) {
-  // clang-format off
-  static const std::set<std::string_view> others = {
-      "ArgMax", "ArgMin", "Concat", "CumSum", "Expand", "Gather", "GatherElements", "Hardmax", "LogSoftmax",
-      "LpNormalization", "Pad", "ScatterElements", "Slice", "Softmax", "Split", "Tile", "TopK", "Transpose"};
-  // clang-format on
-  if (node.is_materialization) return false;
-  return is_elementwise(node) || is_reduction(node) || (node.domain.empty() && others.contains(node.op));
+  const auto* viewing = definition_of(node).as<Viewing>();
+  if (viewing == nullptr) return {};
+  const bool changes_more = node.is("Expand") || (node.is("Gather") && b.input(1).rank() != 1);
+  return changes_more || b.input(0).rank() != rank ? viewing->at_rank(node, b, rank) : ValueRefs();
 }
 
 template <int64_t rank>
 ValueRefs at_rank(const Node& node, Builder& b) {
-  if (!has_views(node)) return {};
+  if (node.is_materialization) return {};
   ValueRefs results = viewed(node, b, rank);
   for (size_t i = 0; i < results.size(); ++i) {
     if (node.is_used(i)) results[i] = reshape(results[i], b.result(i).shape());

@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <unordered_set>
 
-#include "ops/schema.hpp"
-#include "ops/traits.hpp"
+#include "ops/definition.hpp"
 #include "rewrite/idioms.hpp"
 #include "rewrite/materialization.hpp"
 #include "rules/types/types.hpp"
@@ -10,61 +8,21 @@
 namespace onnxfit {
 namespace {
 
-/// What an operator does with the numbers of its data operands.
-enum class Handling : uint8_t {
-  other,
-  selects,     ///< Moves, picks or compares them. Any type that holds them will do.
-  ring,        ///< Adds and multiplies. Any type that also holds the results will do.
-  as_integer,  ///< Rounds or looks at bits, so another integer type will do.
-};
-
-Handling handling_of(const Node& node) {
-  using Names = std::unordered_set<std::string_view>;
-  // clang-format off
-  static const Names selects = {
-      "ArgMax", "ArgMin", "CenterCropPad", "Clip", "Compress", "Concat", "DepthToSpace", "Equal", "Expand", "Gather",
-      "GatherElements", "GatherND", "Greater", "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Max", "MaxPool",
-      "Min", "NonZero", "OneHot", "Pad", "ReduceMax", "ReduceMin", "Relu", "Reshape", "ReverseSequence", "Shape", "Sign",
-      "Size", "Slice", "SpaceToDepth", "Split", "Tile", "TopK", "Transpose", "Trilu", "Unique", "Where"};
-  static const Names ring = {
-      "Abs", "Add", "CumSum", "Einsum", "MatMul", "Mul", "Neg", "ReduceL1", "ReduceProd", "ReduceSum",
-      "ReduceSumSquare", "Sub", "Sum"};
-  // clang-format on
-  static const Names as_integer = {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Mod", "Range"};
-  if (node.op.starts_with("Scatter")) {
-    return node.attr<std::string>("reduction", "none") == "none" ? Handling::selects : Handling::ring;
-  }
-  if (selects.contains(node.op)) return Handling::selects;
-  if (ring.contains(node.op)) return Handling::ring;
-  return as_integer.contains(node.op) ? Handling::as_integer : Handling::other;
-}
-
-size_t data_position(const Node& node) { return node.is("Where") ? 1 : node.is("OneHot") ? 2 : 0; }
-
-/// The operands that have the type of the data by definition, and not by chance as int64 indices may.
-std::vector<size_t> data_operands(const Node& node, const Schema& schema) {
-  std::vector<size_t> positions;
-  const std::string_view variable = schema.input(data_position(node))->type_variable;
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    if (node.input(i) != nullptr && schema.input(i) != nullptr && schema.input(i)->type_variable == variable) {
-      positions.push_back(i);
-    }
-  }
-  return positions;
-}
-
-const Schema* plain_schema(const Node& node) {
-  if (!node.domain.empty() || !node.subgraphs().empty() || node.input(data_position(node)) == nullptr) return nullptr;
-  return node.input(data_position(node))->fact.container == Container::tensor ? newest_schema(node.op) : nullptr;
+/// The type of the operand that it works on, for an operator of ONNX on plain tensors.
+std::optional<Type> data_type_of(const Node& node) {
+  const OpDefinition& definition = definition_of(node);
+  const Value* data = node.input(definition.data);
+  if (!node.domain.empty() || definition.schema == nullptr || !node.subgraphs().empty()) return std::nullopt;
+  return data != nullptr && data->fact.container == Container::tensor ? std::optional(data->fact.type) : std::nullopt;
 }
 
 /// The result of the same operator in another type, back in the original's.
-ValueRef restored(ValueRef result, const Fact& original, Handling handling) {
+ValueRef restored(ValueRef result, const Fact& original, bool selects) {
   if (result.type() == original.type) return result;
   const Range everything = Range::of(original.type);
   const Range exact = result.builder().options().exact_in(result.type());
   const bool is_bounded = original.range().low > everything.low || original.range().high < everything.high;
-  if (handling == Handling::selects || is_bounded) {
+  if (selects || is_bounded) {
     require(original.range().within(exact), "cannot show that the results fit the other type");
     return carry(promise(result, original.range()), original.type);
   }
@@ -87,19 +45,20 @@ ValueRef carried_operand(const Node& node, size_t position, ValueRef operand, Ty
 // Add<int64>(a, b)  ->  int64(Add<int32>(int32(a), int32(b))), where the ranges allow
 template <Type storage_type>
 ValueRefs whole_numbers_as(const Node& node, Builder& b) {
-  const Schema* schema = plain_schema(node);
-  const Handling handling = schema != nullptr ? handling_of(node) : Handling::other;
-  if (handling == Handling::other) return {};
-  const Type type = node.input(data_position(node))->fact.type;
-  if (type == storage_type || !schema->input(data_position(node))->allows(storage_type)) return {};
-  if (!is_integer(type) && !(type == Type::boolean && handling == Handling::selects)) return {};
-  if (handling == Handling::as_integer && !is_integer(storage_type)) return {};
+  const auto type = data_type_of(node);
+  if (!type || type == storage_type || !has_trait(node, Trait::selects | Trait::ring | Trait::integral)) return {};
+  if (const OpDefinition& op = definition_of(node); !op.schema->input(op.data)->allows(storage_type)) return {};
+  const bool selects = has_trait(node, Trait::selects);
+  if (!is_integer(*type) && !(type == Type::boolean && selects)) return {};
+  if (has_trait(node, Trait::integral) && !is_integer(storage_type)) return {};
 
   ValueRefs operands = b.all_inputs();
-  for (const size_t i : data_operands(node, *schema)) operands[i] = carried_operand(node, i, operands[i], storage_type);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] && is_data_operand(node, i)) operands[i] = carried_operand(node, i, operands[i], storage_type);
+  }
   ValueRefs results = b.repeat(node, operands);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (node.is_used(i)) results[i] = restored(results[i], node.output(i)->fact, handling);
+    if (node.is_used(i)) results[i] = restored(results[i], node.output(i)->fact, selects);
   }
   return results;
 }
@@ -108,7 +67,7 @@ ValueRef as_float(ValueRef x) { return x.fact().shape ? materialize(x, Type::f32
 
 // A double is rounded on its way in. A float16 is rounded on its way out, as the original would.
 ValueRefs floats_as_float(const Node& node, Builder& b) {
-  if (plain_schema(node) == nullptr || node.op.starts_with("Cast") || node.is("BitCast")) return {};
+  if (!data_type_of(node) || has_trait(node, Trait::converts) || node.is("BitCast")) return {};
   const auto is_other_float = [](Type type) { return type == Type::f64 || type == Type::f16 || type == Type::bf16; };
   if (std::ranges::none_of(b.all_inputs(), [&](ValueRef x) { return x && is_other_float(x.fact().type); })) return {};
 
