@@ -107,8 +107,8 @@ struct OpDefinition {
 
   /// An interface that a higher layer has attached, or null. Its type lists the operators that have it:
   ///
-  ///   struct Padding {
-  ///     static Implementations<Padding> implementations();  // {{"Gather", {gather_rows}}, ...}
+  ///   struct Paddable {
+  ///     static Implementations<Paddable> implementations();  // {{"Gather", {gather_rows}}, ...}
   ///     Paddeds (*translate)(const Node& node, ...);
   ///   };
   template <class Interface>

@@ -116,6 +116,6 @@ std::string describe_flattening(const Node& node) {
                                           : "unroll it to its bound, and select the trip on which it ends";
 }
 
-Implementations<Padding> branching_paddings() { return {{"If", {branch}}, {"Loop", {loop}}}; }
+Implementations<Paddable> branching_paddings() { return {{"If", {branch}}, {"Loop", {loop}}}; }
 
 }  // namespace onnxfit

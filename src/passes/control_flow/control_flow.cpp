@@ -58,7 +58,7 @@ class Flattener {
       }
       reason = patch.error().reason;
     }
-    if (definition_of(node).as<Padding>() != nullptr) {
+    if (definition_of(node).as<Paddable>() != nullptr) {
       // Padding takes it up, together with the nodes that such sizes reach.
       if (touches_dynamic_sizes(node)) return false;
       try {

@@ -261,7 +261,7 @@ Padded take(const Padded& data, int64_t axis, const Padded& indices, Translator&
   return gathered(data, {axis}, {indices}, t);
 }
 
-Implementations<Padding> indexing_paddings() {
+Implementations<Paddable> indexing_paddings() {
   return {{"Gather", {gathering}},
           {"GatherElements", {gather_elements}},
           {"GatherND", {gather_nd}},

@@ -197,7 +197,7 @@ Paddeds reduce_mean(const Node& node, Paddeds in, Translator& t) {
 
 }  // namespace
 
-Implementations<Padding> selection_paddings() {
+Implementations<Paddable> selection_paddings() {
   return {
       {"ArgMax", {arg_extreme}}, {"ArgMin", {arg_extreme}},
       {"Compress", {compress}},  {"NonMaxSuppression", {non_max_suppression}},

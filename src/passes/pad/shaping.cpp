@@ -183,7 +183,7 @@ Padded merge_axes(const Padded& x, int64_t begin, int64_t end, Translator& t) {
   return x.relabelled([&](ValueRef values) { return reshape(values, flat); }, layouts);
 }
 
-Implementations<Padding> shaping_paddings() {
+Implementations<Paddable> shaping_paddings() {
   return {
       {"ConstantOfShape", {constant_of_shape}},
       {"Expand", {expanding}},

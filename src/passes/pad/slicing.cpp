@@ -231,7 +231,7 @@ Paddeds padding(const Node& node, Paddeds in, Translator& t) {
 
 }  // namespace
 
-Implementations<Padding> slicing_paddings() {
+Implementations<Paddable> slicing_paddings() {
   return {{"Concat", {concatenating}}, {"Pad", {padding}}, {"Slice", {slicing}}, {"Split", {split}}};
 }
 

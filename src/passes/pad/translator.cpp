@@ -32,8 +32,8 @@ bool keeps_values(const Node& node) {
 
 }  // namespace
 
-Implementations<Padding> Padding::implementations() {
-  Implementations<Padding> all;
+Implementations<Paddable> Paddable::implementations() {
+  Implementations<Paddable> all;
   for (const auto family :
        {selection_paddings, shaping_paddings, slicing_paddings, indexing_paddings, branching_paddings}) {
     all.append_range(family());
@@ -76,7 +76,7 @@ Paddeds Translator::twins_of(const Node& node, Paddeds operands) {
     if (auto results = unpadded(node, operands)) return *results;
   }
   if (auto results = by_columns(node, operands)) return *results;
-  const auto* padding = definition_of(node).as<Padding>();
+  const auto* padding = definition_of(node).as<Paddable>();
   return padding ? padding->translate(node, std::move(operands), *this) : by_roles(node, std::move(operands));
 }
 

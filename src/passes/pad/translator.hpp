@@ -79,16 +79,16 @@ class Translator {
 };
 
 /// The interface of an operator for which the roles of its axes do not say how it is padded.
-struct Padding {
-  static Implementations<Padding> implementations();
+struct Paddable {
+  static Implementations<Paddable> implementations();
   Paddeds (*translate)(const Node& node, Paddeds operands, Translator& t);
 };
 
-Implementations<Padding> selection_paddings();
-Implementations<Padding> shaping_paddings();
-Implementations<Padding> slicing_paddings();
-Implementations<Padding> indexing_paddings();
-Implementations<Padding> branching_paddings();
+Implementations<Paddable> selection_paddings();
+Implementations<Paddable> shaping_paddings();
+Implementations<Paddable> slicing_paddings();
+Implementations<Paddable> indexing_paddings();
+Implementations<Paddable> branching_paddings();
 
 /// What branching_paddings() do to an If or a Loop, for a report.
 std::string describe_flattening(const Node& node);
