@@ -61,7 +61,7 @@ Options onnxsim_options(Arguments& arguments) {
            arguments.skipped_optimizers),
       many("--no-large-tensor", "SIZE", "As in onnxsim: like --largest-constant; alone, 1KB", arguments.large_tensor),
       {"--skip-fuse-bn", "", "As in onnxsim: keep BatchNormalization", &arguments.skip_fuse_bn},
-      {"--include-subgraph,--inline-functions,--dynamic-input-shape,--skip-shape-inference,--enable-fuse-bn", "",
+      {"--include-subgraph,--inline-functions,--skip-shape-inference", "",
        "Taken for the sake of scripts written for onnxsim; they change nothing", &arguments.ignored},
   };
 }
