@@ -18,9 +18,11 @@ dependencies:
   - onnxruntime-cpp 1.24.* *cpu
   - cli11
   - fmt
+  - inja
   - libzip
   - mimalloc
   - nlohmann_json
+  - reproc-cpp
   - tomlplusplus
   - zlib
   # Tests and lint

@@ -1,6 +1,6 @@
 # One folder and one library a module, from the bottom up. Each uses only those before it; ./dev lint checks that.
 # A module that needs more than its own sources has a CMakeLists.txt of its own.
-onnxfit_module(support)
+add_subdirectory(support)
 onnxfit_module(ir USES support)
 add_subdirectory(ops)
 add_subdirectory(io)

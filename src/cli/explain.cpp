@@ -1,9 +1,8 @@
-#include <unistd.h>
-
 #include "cli/command.hpp"
 #include "cli/report/compiler_views.hpp"
 #include "cli/report/manual_views.hpp"
 #include "support/error.hpp"
+#include "support/platform/terminal.hpp"
 
 namespace onnxfit {
 namespace {
@@ -21,7 +20,7 @@ int run(Arguments& arguments, const Console& console) {
     console.show(explain_code(arguments.request.model.string()));
     return exit_yes;
   }
-  if (arguments.log.empty() && isatty(STDIN_FILENO) != 0) {
+  if (arguments.log.empty() && is_terminal(stdin)) {
     throw Error("there is no error text to explain", "give its file after MODEL, pipe it in, or give - and paste it");
   }
   const Path log = arguments.log.empty() || arguments.log == "-" ? "/dev/stdin" : arguments.log;

@@ -1,5 +1,5 @@
 find_package(libzip CONFIG REQUIRED)
-onnxfit_module(io USES ops LINKS libzip::zip ${CMAKE_DL_LIBS} EXCEPT "/plugin/")
+onnxfit_module(io USES ops LINKS libzip::zip EXCEPT "/plugin/")
 
 # libonnx and protobuf take longer to load than most models do, so they sit behind a plugin that is opened on demand.
 find_package(Protobuf CONFIG REQUIRED)

@@ -1,6 +1,4 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <link.h>
 
 #include <atomic>
 #include <csignal>
@@ -9,6 +7,7 @@
 #include "io/onnx/onnx_io.hpp"
 #include "runtime/session.hpp"
 #include "support/error.hpp"
+#include "support/platform/installation.hpp"
 #include "support/process.hpp"
 
 namespace onnxfit {
@@ -16,14 +15,7 @@ namespace {
 
 using protocol::Request;
 
-/// It lies in lib/, beside the folder of the program or library that holds this code.
-Path runtime_program() {
-  Dl_info ignored;
-  link_map* module = nullptr;
-  dladdr1(reinterpret_cast<void*>(&runtime_program), &ignored, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
-  const Path file = std::filesystem::canonical(*module->l_name != '\0' ? module->l_name : "/proc/self/exe");
-  return file.parent_path().parent_path() / "lib/onnxfit-runtime";
-}
+Path runtime_program() { return installation_folder() / "lib/onnxfit-runtime"; }
 
 /// One for each thread, since a child ends with the thread that started it.
 thread_local std::unique_ptr<Process> runtime;

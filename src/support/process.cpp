@@ -1,131 +1,67 @@
 #include "support/process.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <csignal>
-#include <cstring>
+#include <cstdio>
+#include <reproc++/reproc.hpp>
 #include <thread>
 #include <utility>
 
 #include "support/error.hpp"
-
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
+#include "support/platform/children.hpp"
 
 namespace onnxfit {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::array<std::atomic<int>, 64> running_groups;
-
-void replace_group(int from, int to) {
-  for (std::atomic<int>& slot : running_groups) {
-    if (int expected = from; slot.compare_exchange_strong(expected, to)) return;
-  }
-}
-
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!changes.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
-  }
-  for (const auto& [name, value] : changes) entries.push_back(name + "=" + value);
-  return entries;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
-/// Runs between fork() and exec(), where nothing may allocate. A failure is written to `report`.
-[[noreturn]] void become(char** words, char** environment, int input, const Path& log, int report) {
-  setpgid(0, 0);
-#ifdef __linux__
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  std::signal(SIGPIPE, SIG_DFL);
-  // A background group that writes to the terminal may be stopped for it.
-  std::signal(SIGTTOU, SIG_IGN);
-  const int output = log.empty() ? STDERR_FILENO : open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0) {
-    environ = environment;
-    execvp(words[0], words);
-  }
-  const int cause = errno;
-  std::ignore = write(report, &cause, sizeof cause);
-  _exit(127);
-}
-
-std::array<int, 2> socket_pair() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw Error(fmt::format("no process could be started: {}", std::strerror(errno)));
-  }
-  return ends;
+[[noreturn]] void fail_to_start(const Invocation& command, const std::error_code& cause) {
+  throw Error(fmt::format("'{}' could not be started: {}", command.words[0], cause.message()),
+              "check its name, and that it is installed and may be run");
 }
 
 }  // namespace
 
-std::string Ending::text() const {
-  return signal != 0 ? fmt::format("signal {} ({})", signal, strsignal(signal)) : fmt::format("exit code {}", code);
-}
+/// The members end from the last to the first: the group is killed, and then reproc reaps its leader.
+struct Process::Child {
+  platform::Channel channel;
+  reproc::process process;
+  std::optional<platform::Group> group;
+};
 
-Process::Process(const Invocation& command) {
+Process::Process(const Invocation& command) : child_(std::make_unique<Child>()) {
   if (command.words.empty()) throw Error("the command is empty");
-  std::vector<std::string> words = command.words, environment = environment_with(command.environment);
-  std::vector<char*> word_pointers = pointers_to(words), environment_pointers = pointers_to(environment);
-  const auto channel = socket_pair(), report = socket_pair();
-  id_ = fork();
-  if (id_ == 0) become(word_pointers.data(), environment_pointers.data(), channel[1], command.log, report[1]);
-  int cause = id_ < 0 ? errno : 0;
-  if (id_ > 0) replace_group(0, id_);
-  close(channel[1]);
-  close(report[1]);
-  while (id_ > 0 && read(report[0], &cause, sizeof cause) < 0 && errno == EINTR) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> log(
+      command.log.empty() ? nullptr : std::fopen(command.log.c_str(), "a"), std::fclose);
+  if (!command.log.empty() && !log) fail_to_start(command, {errno, std::generic_category()});
+  std::map<std::string, std::string> variables = command.environment;
+  variables.merge(platform::environment());
+
+  reproc::options options;
+  options.env.behavior = reproc::env::empty;
+  options.env.extra = variables;
+  options.redirect.in.handle = child_->channel.far_end();
+  options.redirect.out.file = log ? log.get() : stderr;
+  options.redirect.err.type = reproc::redirect::pipe;
+  options.stop.first = {reproc::stop::wait, reproc::infinite};
+  const reproc::arguments words(command.words);
+  const auto [is_child, failure] = child_->process.fork(options);
+  if (failure) fail_to_start(command, failure);
+  if (is_child) platform::become(words.data());
+
+  child_->channel.close_far_end();
+  child_->group.emplace(child_->process.pid().first);
+  int cause = 0;
+  while (child_->process.read(reproc::stream::err, reinterpret_cast<uint8_t*>(&cause), sizeof cause).second ==
+         std::errc::interrupted) {
   }
-  close(report[0]);
-  socket_ = channel[0];
-  if (cause == 0) return;
-  close(socket_);
-  if (id_ > 0) {
-    replace_group(id_, 0);
-    waitpid(id_, nullptr, 0);
-  }
-  throw Error(fmt::format("'{}' could not be started: {}", words[0], std::strerror(cause)),
-              "check its name, and that it is installed and may be run");
+  if (cause != 0) fail_to_start(command, {cause, std::generic_category()});
 }
 
-Process::~Process() {
-  // The leader has not been reaped, so its number cannot have gone to another group.
-  kill(-id_, SIGKILL);
-  replace_group(id_, 0);
-  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  close(socket_);
-}
+Process::~Process() = default;
 
-void Process::send(Bytes bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t sent = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return;  // it has gone, as receive() will say
-    bytes = bytes.subspan(std::max<ssize_t>(sent, 0));
-  }
-}
+void Process::send(Bytes bytes) const { child_->channel.send(bytes); }
 
 void Process::send_line(std::string_view line) const { send(as_bytes(std::string(line) + '\n')); }
 
@@ -134,11 +70,9 @@ std::optional<std::string> Process::receive(size_t count, Seconds limit) {
   std::string received(count, '\0');
   for (size_t filled = 0; filled < count;) {
     if (Clock::now() - start >= limit) return std::nullopt;
-    pollfd readable{.fd = socket_, .events = POLLIN};
-    if (poll(&readable, 1, 50) <= 0) continue;
-    const ssize_t got = read(socket_, received.data() + filled, count - filled);
-    if (got <= 0) return std::nullopt;
-    filled += got;
+    const auto arrived = child_->channel.receive_some(std::span(received).subspan(filled));
+    if (!arrived) return std::nullopt;
+    filled += *arrived;
   }
   return received;
 }
@@ -154,12 +88,10 @@ std::optional<std::string> Process::receive_line(Seconds limit) {
 }
 
 std::optional<Ending> Process::wait(Seconds limit) const {
-  shutdown(socket_, SHUT_WR);
+  child_->channel.stop_sending();
   const auto start = Clock::now();
   for (Seconds pause(0.0005);; pause = std::min(pause * 1.5, Seconds(0.05))) {
-    siginfo_t state{};
-    waitid(P_PID, id_, &state, WEXITED | WNOHANG | WNOWAIT);
-    if (state.si_pid != 0) return state.si_code == CLD_EXITED ? Ending{state.si_status} : Ending{0, state.si_status};
+    if (const auto ending = child_->group->ending()) return ending;
     if (Clock::now() - start >= limit) return std::nullopt;
     std::this_thread::sleep_for(pause);
   }
@@ -189,12 +121,6 @@ std::vector<std::string> split_command(std::string_view line) {
   }
   if (quote != 0) throw Error(fmt::format("the command has a {} that is never closed: {}", quote, line));
   return words;
-}
-
-void end_child_processes() {
-  for (const std::atomic<int>& group : running_groups) {
-    if (const int id = group; id != 0) kill(-id, SIGKILL);
-  }
 }
 
 }  // namespace onnxfit

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,7 +53,8 @@ class Process {
   std::optional<Ending> wait(Seconds limit = Seconds::max()) const;
 
  private:
-  int id_ = -1, socket_ = -1;
+  struct Child;
+  std::unique_ptr<Child> child_;
 };
 
 /// Splits a command line at spaces, minding quotes and backslashes as a shell does, and expanding nothing.

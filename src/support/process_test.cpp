@@ -23,6 +23,17 @@ TEST(Process, PassesArgumentsAndEnvironmentUntouched) {
   EXPECT_EQ(read_file(folder / "log"), "a b; $(c)|hi");
 }
 
+TEST(Process, ReplacesAVariableThatIsSetHere) {
+  const TemporaryFolder folder;
+  EXPECT_TRUE(Process({{"/usr/bin/env"}, {{"PATH", "/elsewhere"}}, folder / "log"}).wait()->succeeded());
+  const std::string variables = "\n" + read_file(folder / "log");
+  EXPECT_EQ(variables.find("\nPATH="), variables.rfind("\nPATH=/elsewhere\n"));
+}
+
+TEST(Process, EndsWhateverItLeavesRunning) {
+  EXPECT_EQ(Process({{"sh", "-c", "sleep 600 & exit 139"}}).wait(patience).value().text(), "exit code 139");
+}
+
 TEST(Process, ReportsASignal) { EXPECT_EQ(Process({{"sh", "-c", "kill -TERM $$"}}).wait()->signal, SIGTERM); }
 
 TEST(Process, ThrowsForAMissingProgram) { EXPECT_THROW(Process({{"/no/such/program"}}), Error); }

@@ -1,11 +1,7 @@
 #include "support/replacement.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <ranges>
 #include <vector>
 
@@ -16,8 +12,6 @@ namespace onnxfit {
 namespace {
 
 namespace fs = std::filesystem;
-
-thread_local bool holds_lock = false;
 
 bool have_same_bytes(const Path& a, const Path& b) {
   return as_text(MappedFile::open(a)->bytes()) == as_text(MappedFile::open(b)->bytes());
@@ -44,21 +38,6 @@ void rename_all(const std::vector<Move>& moves) {
 }  // namespace
 
 Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
-
-FolderLock::FolderLock(const Path& folder, Access access) {
-  if (holds_lock) return;
-  descriptor_ = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor_ < 0) return;
-  holds_lock = true;
-  while (::flock(descriptor_, access == Access::read ? LOCK_SH : LOCK_EX) != 0 && errno == EINTR) {
-  }
-}
-
-FolderLock::~FolderLock() {
-  if (descriptor_ < 0) return;
-  ::close(descriptor_);
-  holds_lock = false;
-}
 
 void replace_files(const Path& folder, const Path& draft, const Path& head, const std::set<Path>& superseded) {
   std::set<Path> names = superseded;

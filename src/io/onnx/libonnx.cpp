@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,26 +8,13 @@
 #include "ops/definition.hpp"
 #include "ops/onnx_node.hpp"
 #include "support/error.hpp"
+#include "support/platform/installation.hpp"
 
 namespace onnxfit {
 namespace {
 
-void* open_plugin() {
-  if (void* plugin = dlopen(ONNXFIT_PLUGIN, RTLD_LAZY | RTLD_LOCAL)) return plugin;
-  const std::string reason = dlerror();
-  // Sanitizers call dlopen on the program's behalf, which loses its run path.
-  std::error_code ignored;
-  const Path prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  if (!prefix.empty()) {
-    if (void* plugin = dlopen((prefix / "lib" / ONNXFIT_PLUGIN).c_str(), RTLD_LAZY | RTLD_LOCAL)) return plugin;
-  }
-  throw Error(fmt::format("a part of onnxfit does not load: {}", reason), "build or install onnxfit again");
-}
-
 std::expected<std::string, std::string> ask(const char* service_name, std::string_view request) {
-  static void* const plugin = open_plugin();
-  auto* service = reinterpret_cast<OnnxfitService*>(dlsym(plugin, service_name));
-  if (service == nullptr) throw Error(ONNXFIT_PLUGIN " is from another version", "build or install onnxfit again");
+  auto* service = reinterpret_cast<OnnxfitService*>(plugin_function(ONNXFIT_PLUGIN, service_name));
   std::string answer;
   const auto keep = [](void* to, const char* bytes, size_t size) {
     static_cast<std::string*>(to)->assign(bytes, size);
