@@ -86,7 +86,8 @@ def test_markup_in_names_stays_text(command, read):
         node.doc_string = f'File "<b>.py", line 1, in forward\n    {MARKUP}'
     getattr(onnxfit, command)(model, "myriad", *([] if command == "check" else ["out"]), report=page)
     document = Document(read(page))
-    assert "svg" in document.tags and not document.tags & {"script", "img", "b", "link"}
+    assert {"svg", "g", "dd"} <= document.tags and all(tag.isalnum() for tag in document.tags)
+    assert not document.tags & {"script", "img", "b", "link"}
     assert any(MARKUP in text for text in document.texts)
 
 

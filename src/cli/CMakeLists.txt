@@ -1,5 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
-onnxfit_module(cli USES driver LINKS CLI11::CLI11 nlohmann_json::nlohmann_json EXCEPT "/(main|allocator)\\.cpp$")
+find_package(inja CONFIG REQUIRED)
+onnxfit_module(cli USES driver LINKS CLI11::CLI11 nlohmann_json::nlohmann_json pantor::inja
+               EXCEPT "/(main|allocator)\\.cpp$")
+file(GLOB templates CONFIGURE_DEPENDS report/templates/*)
+onnxfit_embed(cli cli/report report_templates ${templates})
 target_compile_definitions(cli PRIVATE ONNXFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(onnxfit main.cpp)

@@ -1,8 +1,10 @@
-#include "cli/report/markup.hpp"
+#include "cli/report/drawing.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "cli/report/paths.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -41,42 +43,41 @@ std::vector<Spot> lay_out(const Sketch& sketch, std::vector<int64_t>& row_length
 
 }  // namespace
 
-std::string Markup::escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : printable(without_folders(text))) {
-    safe += std::string_view("<>&\"'").contains(c) ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return safe;
-}
-
-Markup drawing_of(const Sketch& sketch) {
-  if (sketch.boxes.empty()) return {};
+nlohmann::json drawing_of(const Sketch& sketch, std::string_view caption) {
   std::vector<int64_t> row_lengths;
   const std::vector<Spot> spots = lay_out(sketch, row_lengths);
   const int64_t widest = std::ranges::max(row_lengths), bend = 110;
   const auto centre_of = [&](const Spot& spot) {
     return margin + box_width / 2 + spot.column * column_step + (widest - row_lengths[spot.row]) * column_step / 2;
   };
-  Markup edges, boxes;
+  std::vector<std::string> arrows;
+  std::vector<nlohmann::json> boxes;
   for (size_t i = 0; i < spots.size(); ++i) {
     const Sketch::Box& box = sketch.boxes[i];
     const int64_t x = centre_of(spots[i]), y = margin + spots[i].row * row_step;
     for (const int source : box.sources) {
       const int64_t from_x = centre_of(spots[source]), from_y = margin + spots[source].row * row_step + box_height;
       const int64_t aside = spots[i].row - spots[source].row > 1 ? bend : 0;  // around the rows between
-      edges += html(R"(<path d="M{} {}C{} {} {} {} {} {}m-4 -5l4 5l4 -5"/>)", from_x, from_y, from_x + aside,
-                    from_y + 14, x + aside, y - 14, x, y);
+      arrows.push_back(fmt::format("M{} {}C{} {} {} {} {} {}m-4 -5l4 5l4 -5", from_x, from_y, from_x + aside,
+                                   from_y + 14, x + aside, y - 14, x, y));
     }
-    boxes += html(R"(<g class="{}"><title>{} {}</title><rect x="{}" y="{}" width="{}" height="{}" rx="6"/>)"
-                  R"(<text x="{}" y="{}">{}</text><text class="detail" x="{}" y="{}">{}</text></g>)",
-                  box.is_subject ? "subject" : "neighbour", box.label, box.detail, x - box_width / 2, y, box_width,
-                  box_height, x, y + 17, shortened(box.label, 20), x, y + 32, shortened(box.detail, 24));
+    boxes.push_back({{"is_subject", box.is_subject},
+                     {"x", x},
+                     {"y", y},
+                     {"left", -box_width / 2},
+                     {"width", box_width},
+                     {"height", box_height},
+                     {"label", box.label},
+                     {"detail", box.detail},
+                     {"short_label", shortened(box.label, 20)},
+                     {"short_detail", shortened(box.detail, 24)}});
   }
-  const int64_t width = widest * column_step + margin + 24, height = std::ssize(row_lengths) * row_step - 12;
-  Markup drawing =
-      html(R"(<svg role="img" width="{0}" viewBox="0 0 {0} {1}">{2}{3}</svg>)", width, height, edges, boxes);
-  if (sketch.left_out > 0) drawing += html("<p class=\"faint\">and {} more</p>", counted(sketch.left_out, "node"));
-  return drawing;
+  return {{"caption", std::string(caption)},
+          {"width", widest * column_step + margin + 24},
+          {"height", std::ssize(row_lengths) * row_step - 12},
+          {"arrows", arrows},
+          {"boxes", boxes},
+          {"left_out", sketch.left_out > 0 ? counted(sketch.left_out, "node") : ""}};
 }
 
 }  // namespace onnxfit
