@@ -16,7 +16,7 @@ install(FILES ${PROJECT_BINARY_DIR}/onnxfitConfigVersion.cmake DESTINATION lib/c
 
 install(TARGETS onnxfit RUNTIME DESTINATION bin COMPONENT command)
 install(TARGETS onnxfit_onnx onnxfit_runtime DESTINATION lib COMPONENT command)
-install(DIRECTORY targets DESTINATION share/onnxfit COMPONENT command FILES_MATCHING PATTERN "*.toml")
+install(DIRECTORY targets DESTINATION share/onnxfit COMPONENT command PATTERN __pycache__ EXCLUDE)
 
 cmake_path(GET fmt_DIR PARENT_PATH package_folders)
 cmake_path(GET package_folders PARENT_PATH TOOLCHAIN_LIBRARIES)

@@ -60,8 +60,8 @@ Options common_options(const Command& command, Console& console) {
 }
 
 Option target_option(std::string& target) {
-  return {"-t,--target", "TARGET", "A name or alias from `onnxfit targets`, or the path of a target file", &target,
-          true};
+  return {"-t,--target", "TARGET", "A name or alias from `onnxfit targets`, or the path of a target file or folder",
+          &target, true};
 }
 
 Options input_options(ModelOptions& options) {

@@ -3,6 +3,7 @@
 #include "cli/command.hpp"
 #include "cli/report/compiler_views.hpp"
 #include "cli/report/fit_views.hpp"
+#include "support/text.hpp"
 
 namespace onnxfit {
 namespace {
@@ -14,12 +15,13 @@ struct Arguments {
 
 void install(const Arguments& arguments, const Console& console) {
   if (arguments.to_install.empty())
-    throw Error("install needs a target", "as in `onnxfit targets install myriad-2021.4`");
+    throw Error("`targets install` was given no target", "name one, as in `onnxfit targets install myriad-2021.4`");
   const InstalledCompiler compiler = compiler_of(arguments.to_install);
   if (compiler.is_installed && !arguments.force) return console.show(compiler);
   if (!console.quiet) {
-    console.err(fmt::format("Installing {} in {}: about {} MB, from conda-forge and PyPI\n", compiler.description,
-                            compiler.folder.string(), compiler.megabytes));
+    console.err(fmt::format(
+        "Installing {} in {}{}\n", printable(compiler.description), compiler.folder.string(),
+        compiler.megabytes > 0 ? fmt::format(": about {} MB, from conda-forge and PyPI", compiler.megabytes) : ""));
   }
   console.show(install_compiler(arguments.to_install, console.quiet));
 }
@@ -45,7 +47,8 @@ Command targets_command() {
   return {"targets",
           "List the targets, describe one, or install its real compiler",
           {"onnxfit targets", "onnxfit targets myriad", "onnxfit targets install myriad-2021.4"},
-          {{"TARGET", "", "A name, an alias or the path of a target file; or the word `install`", &arguments->target},
+          {{"TARGET", "", "A name, an alias or the path of a target file or folder; or the word `install`",
+            &arguments->target},
            {"TO_INSTALL", "", "After `install`, the target whose compiler to get", &arguments->to_install},
            {"--force", "", "Install it afresh if it is there", &arguments->force}},
           [arguments](const Console& console) { return run(*arguments, console); },

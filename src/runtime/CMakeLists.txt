@@ -1,7 +1,4 @@
-onnxfit_module(runtime USES io target LINKS nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} EXCEPT "/worker/")
-
-file(GLOB workers CONFIGURE_DEPENDS compilers/workers/*.py)
-onnxfit_embed(runtime runtime/compilers compiler_files ${workers} ${CMAKE_CURRENT_SOURCE_DIR}/compilers/vendor_errors.toml)
+onnxfit_module(runtime USES io target LINKS nlohmann_json::nlohmann_json EXCEPT "/worker/")
 
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter)

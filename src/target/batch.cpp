@@ -27,7 +27,7 @@ bool names_the_batch(const Node& node) {
 
 bool operands_line_up(const Node& node, const Batched& batched) {
   const bool broadcasts = is_elementwise(node) || (node.is("MatMul") && node.input(1)->fact.rank() > 2);
-  const bool pairs_rows = node.is("Concat") || node.is("GatherElements") || node.is("ScatterElements");
+  const bool pairs_rows = has_trait(node, Trait::joins) || node.is("GatherElements") || node.is("ScatterElements");
   const int64_t rank = node.output()->fact.rank();
   return std::ranges::all_of(node.inputs(), [&](const Value* operand) {
     if (!operand) return true;
@@ -40,11 +40,13 @@ bool operands_line_up(const Node& node, const Batched& batched) {
 
 bool keeps_samples_apart(const Node& node, const Batched& batched) {
   if (node.outputs().empty() || node.is("GatherND") || node.is("ScatterND")) return false;
-  if (const auto axes = axes_of(node); axes && std::ranges::contains(*axes, 0)) {
+  if (const auto axes = named_axes(node); axes && std::ranges::contains(*axes, 0)) {
     const bool spans_all_axes = node.is("Pad") || node.is("Slice") || node.is("Resize");
     if (!spans_all_axes || first_size(*node.output()) != first_size(*node.input(0))) return false;
   }
-  if (node.is("Transpose") && node.attr<Dims>("perm", {}).size() > 1 && node.attr<Dims>("perm")[0] != 0) return false;
+  if (has_trait(node, Trait::permutes_axes) && node.attr<Dims>("perm", {}).size() > 1 &&
+      node.attr<Dims>("perm")[0] != 0)
+    return false;
   return !names_the_batch(node) && operands_line_up(node, batched);
 }
 
@@ -61,7 +63,7 @@ bool mixes_batch(const Value& input) {
   }
   const auto is_batched = [&](const Value* value) { return batched.contains(value); };
   for (const Node& node : graph->nodes()) {
-    if (node.is("Shape") || node.is("Size") || std::ranges::none_of(node.inputs(), is_batched)) continue;
+    if (has_trait(node, Trait::measures) || std::ranges::none_of(node.inputs(), is_batched)) continue;
     if (!keeps_samples_apart(node, batched)) return true;
     batched.insert(node.outputs().begin(), node.outputs().end());
   }

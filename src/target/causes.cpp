@@ -23,8 +23,10 @@ TargetCause breach(const Constraints& limits, const std::string& key, Code code,
           .evidence = limits.evidence};
 }
 
-TargetCause cause_of(const Constraint& constraint, const std::string& subject, const std::string& by_default) {
-  std::string why = constraint.why.empty() ? by_default : subject + ": " + with_operator(constraint.why, subject);
+TargetCause cause_of(const Constraint& constraint, const Match& match, const std::string& subject,
+                     const std::string& by_default) {
+  const std::string stated(match.why.empty() ? std::string_view(constraint.why) : match.why);
+  std::string why = stated.empty() ? by_default : subject + ": " + with_operator(stated, subject);
   if (!constraint.only_if.empty()) why += ", if " + constraint.only_if;
   return {.code = constraint.code,
           .id = constraint.id + "/" + subject,
@@ -63,7 +65,7 @@ bool is_source_of_dynamism(const Node& node) {
   const auto is_dynamic = [](const Value* value) { return value && has_data_dependent_size(*value); };
   const auto is_used_and_dynamic = [&](const Value* value) { return !value->uses().empty() && is_dynamic(value); };
   if (std::ranges::none_of(node.outputs(), is_used_and_dynamic)) return false;
-  if (node.is("NonZero") || node.is("Compress") || node.is("Unique") || node.is("NonMaxSuppression")) return true;
+  if (is_selection(node)) return true;
   const auto carries_size = [&](const Value* value) {
     const auto from_data = [](const Expr& element) { return element.depends_on(Source::data); };
     return is_dynamic(value) ||
@@ -86,7 +88,7 @@ void add_matches(const Constraints& limits, const ExportedNode& node, const Sett
       if (constraint.except.has(node.full_name) || (constraint.when && !constraint.when(node, match))) continue;
       if (!constraint.even_if_folded && is_folded(limits, node.node)) continue;
       if (replay != nullptr && !(constraint.shown_by && constraint.shown_by(*replay, match))) continue;
-      found.push_back(cause_of(constraint, node.full_name, constraint.when ? with_types(node) : node.full_name));
+      found.push_back(cause_of(constraint, match, node.full_name, constraint.when ? with_types(node) : node.full_name));
       std::erase(match.matched_nodes, &node.node);
       found.back().matched_nodes = std::move(match.matched_nodes);
     }
@@ -109,7 +111,7 @@ std::vector<TargetCause> port_causes(const Constraints& limits, const PortLimits
   for (const Constraint& constraint : limits.refuses) {
     Match match{setting};
     if (constraint.*condition && (constraint.*condition)(value, match)) {
-      found.push_back(cause_of(constraint, side, fmt::format("an {} {}", side, fact.text())));
+      found.push_back(cause_of(constraint, match, side, fmt::format("an {} {}", side, fact.text())));
     }
   }
   return found;

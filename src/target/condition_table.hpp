@@ -1,4 +1,4 @@
-// The machinery that node conditions and tensor conditions share: a table of keys, and `any`, `all` and `not`.
+// The machinery that node conditions and tensor conditions share: a table of keys, `any`, `all`, `not` and `why`.
 #pragma once
 
 #include <algorithm>
@@ -23,80 +23,109 @@ Seen list(const auto& things) {
   return items;
 }
 
-template <class SourceModel>
-using Condition = std::function<bool(const SourceModel&, Match&)>;
+template <class Subject>
+using Condition = std::function<bool(const Subject&, Match&)>;
 
 /// A row of a table of keys. Keys are asked in the order of their rows, which puts the cheap ones first.
-template <class SourceModel>
+template <class Subject>
 struct Key {
   std::string name;
-  std::function<Condition<SourceModel>(const Entry&)> parse;
+  std::function<Condition<Subject>(const Entry&)> parse;
+  /// Set for a key that measures something, which `compare` can then name.
+  Seen (*measure)(const Subject&, Match&) = nullptr;
 
   /// A key that puts a test to what `look` sees.
-  Key(const char* key, Seen (*look)(const SourceModel&, Match&)) : name(key) {
+  Key(const char* key, Seen (*look)(const Subject&, Match&)) : name(key), measure(look) {
     parse = [look](const Entry& entry) {
-      return [look, test = parse_matcher(entry)](const SourceModel& subject, Match& match) {
+      return [look, test = parse_matcher(entry)](const Subject& subject, Match& match) {
         const Seen seen = look(subject, match);
         return seen && test(*seen);
       };
     };
   }
   /// A key that is true or false.
-  Key(const char* key, bool (*holds)(const SourceModel&, Match&)) : name(key) {
+  Key(const char* key, bool (*holds)(const Subject&, Match&)) : name(key) {
     parse = [holds](const Entry& entry) {
-      return [holds, wanted = entry.flag()](const SourceModel& subject, Match& match) {
+      return [holds, wanted = entry.flag()](const Subject& subject, Match& match) {
         return holds(subject, match) == wanted;
       };
     };
   }
-  Key(const char* key, Condition<SourceModel> (*parser)(const Entry&)) : name(key), parse(parser) {}
+  Key(const char* key, Condition<Subject> (*parser)(const Entry&)) : name(key), parse(parser) {}
 };
 
-/// Asks `condition`, and forgets the neighbours that it matched unless it holds.
-template <class SourceModel>
-bool attempt(const Condition<SourceModel>& condition, const SourceModel& subject, Match& match) {
+/// Asks `condition`, and forgets what it matched unless it holds.
+template <class Subject>
+bool attempt(const Condition<Subject>& condition, const Subject& subject, Match& match) {
   const size_t before = match.matched_nodes.size();
+  const std::string_view why = match.why;
   if (condition(subject, match)) return true;
+  match.why = why;
   match.matched_nodes.resize(before);
   return false;
 }
 
 /// The conjunction of a table's keys. `parse_other` reads a key that has no row, or returns nothing if it knows none.
-template <class SourceModel>
-Condition<SourceModel> parse_table(const Entry& entry, const std::vector<Key<SourceModel>>& keys,
-                                   const std::function<Condition<SourceModel>(const Entry&)>& parse_other,
-                                   const std::function<Condition<SourceModel>(const Entry&)>& parse_nested) {
-  std::vector<std::pair<size_t, Condition<SourceModel>>> parts;
+/// `other_keys` are the ones to suggest for it.
+template <class Subject>
+Condition<Subject> parse_table(const Entry& entry, const std::vector<Key<Subject>>& keys,
+                               const std::vector<std::string>& other_keys,
+                               const std::function<Condition<Subject>(const Entry&)>& parse_other,
+                               const std::function<Condition<Subject>(const Entry&)>& parse_nested) {
+  std::vector<std::pair<size_t, Condition<Subject>>> parts;
   for (const Entry& field : entry.fields()) {
-    const auto row = std::ranges::find(keys, field.key, &Key<SourceModel>::name);
+    const auto row = std::ranges::find(keys, field.key, &Key<Subject>::name);
     const size_t order = row - keys.begin();
     if (row != keys.end()) {
       parts.emplace_back(order, row->parse(field));
     } else if (field.key == "all") {
       for (const Entry& element : field.elements()) parts.emplace_back(order, parse_nested(element));
     } else if (field.key == "any") {
-      std::vector<Condition<SourceModel>> options;
+      std::vector<Condition<Subject>> options;
       for (const Entry& element : field.elements()) options.push_back(parse_nested(element));
-      parts.emplace_back(order, [options = std::move(options)](const SourceModel& subject, Match& match) {
+      parts.emplace_back(order, [options = std::move(options)](const Subject& subject, Match& match) {
         return std::ranges::any_of(options, [&](const auto& option) { return attempt(option, subject, match); });
       });
     } else if (field.key == "not") {
-      parts.emplace_back(order, [inner = parse_nested(field)](const SourceModel& subject, Match& match) {
+      parts.emplace_back(order, [inner = parse_nested(field)](const Subject& subject, Match& match) {
         return !attempt(inner, subject, match);
+      });
+    } else if (field.key == "why") {
+      parts.emplace_back(order, [why = field.text()](const Subject&, Match& match) {
+        match.why = why;
+        return true;
       });
     } else if (auto other = parse_other ? parse_other(field) : nullptr) {
       parts.emplace_back(order, std::move(other));
     } else {
-      std::vector<std::string> known = {"all", "any", "not"};
-      if (parse_other) known.insert(known.end(), {"attr", "input0", "input1", "output0"});
+      std::vector<std::string> known = {"all", "any", "not", "why"};
+      known.append_range(other_keys);
       for (const auto& key : keys) known.push_back(key.name);
       field.fail_unknown("condition", field.key, known);
     }
   }
   std::ranges::stable_sort(parts, {}, [](const auto& part) { return part.first; });
-  return [parts = std::move(parts)](const SourceModel& subject, Match& match) {
+  return [parts = std::move(parts)](const Subject& subject, Match& match) {
     return std::ranges::all_of(parts, [&](const auto& part) { return part.second(subject, match); });
   };
 }
+
+const std::vector<Key<ExportedNode>>& node_keys();
+const std::vector<Key<Value>>& tensor_keys();
+
+/// One of a node's tensors, as "input0" or "output2" names it.
+struct Operand {
+  static std::optional<Operand> named(std::string_view key);
+  /// Null if the node leaves it out.
+  const Value* of(const ExportedNode& node) const { return is_input ? node.input(position) : node.output(position); }
+
+  bool is_input = true;
+  size_t position = 0;
+};
+
+/// From the value of a `compare` key.
+NodeCondition parse_comparison(const Entry& entry);
+/// From the value of a `pattern` or `only_in` key, and of the `where` beside it, which may be null.
+NodeCondition parse_pattern(const Entry& entry, const Entry* where);
 
 }  // namespace onnxfit::conditions

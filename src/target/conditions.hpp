@@ -17,6 +17,8 @@ struct Match {
   const Node* subject = nullptr;
   /// The neighbours that the condition has matched.
   std::vector<Node*> matched_nodes;
+  /// The `why` of the alternative that holds, if it has one.
+  std::string_view why;
 };
 
 using NodeCondition = std::function<bool(const ExportedNode&, Match&)>;

@@ -4,12 +4,14 @@
 
 #include "helpers/testing.hpp"
 #include "rewrite/idioms.hpp"
+#include "support/error.hpp"
 
 namespace onnxfit {
 namespace {
 
-Target refusing(std::string_view when) {
-  return parse_target(fmt::format("operators.takes = ['*']\nrefuses = [{{when = {{{}}}}}]", when), "test.toml");
+Target refusing(std::string_view when, int format = 2) {
+  return parse_target(fmt::format("format = {}\noperators.takes = ['*']\nrefuses = [{{when = {{{}}}}}]", format, when),
+                      "test.toml");
 }
 
 class Conditions : public testing::Test {
@@ -17,8 +19,8 @@ class Conditions : public testing::Test {
   void given(std::string_view text) { model = test::model_of(text); }
 
   /// The first outputs of the nodes for which the condition holds, with spaces between.
-  std::string picks(std::string_view when) const {
-    const Target target = refusing(when);
+  std::string picks(std::string_view when, int format = 2) const {
+    const Target target = refusing(when, format);
     std::vector<std::string> names;
     for (const Node* node : model.graph->all_nodes()) {
       if (!target.causes(*node, {model.opset, true}).empty()) names.push_back(node->output()->name);
@@ -105,13 +107,13 @@ TEST_F(Conditions, Operands) {
   EXPECT_EQ(picks("input_type = 'signed'"), "n m");
   EXPECT_EQ(picks("input_type.not = 'integer', mixed_types = true"), "a b d");
   EXPECT_EQ(picks("input1 = {constant = true, initializer = false, values = 1}"), "b");
-  EXPECT_EQ(picks("all_constant = true"), "n");
+  EXPECT_EQ(picks("every_input.constant = true"), "n");
   EXPECT_EQ(picks("input1.may_be_negative = true"), "a");
   EXPECT_EQ(picks("every_input.graph_input = true"), "a m");
   EXPECT_EQ(picks("any_output.graph_output = true"), "b d");
   EXPECT_EQ(picks("input0.rows = 15"), "b");
   EXPECT_EQ(picks("axes = 2, axes_from_end = -1, axis_sizes = 4, resized_axes.equals = [2]"), "b");
-  EXPECT_EQ(picks("any = [{op = 'Abs'}, {op = 'Neg'}], not.all_constant = true"), "m");
+  EXPECT_EQ(picks("any = [{op = 'Abs'}, {op = 'Neg'}], not.every_input.constant = true"), "m");
 }
 
 TEST_F(Conditions, KindsOfBroadcast) {
@@ -181,10 +183,90 @@ TEST_F(Conditions, CountsAgainstSizes) {
   given(R"(g (bool[9] flags, float[9] x, int64[4] few, int64[12] many) => (a, b, c, d) <int64[1] k = {2}> {
     bits = Cast<to = 1>(flags)  a, p = TopK(bits, k)  b, q = TopK(x, k)
     c = GatherElements(x, few)  d = GatherElements(x, many) })");
-  EXPECT_EQ(picks("must_tie = true"), "a");
-  EXPECT_EQ(picks("indices_outnumber = true"), "d");
+  EXPECT_EQ(picks("compare = 'axis_sizes > input0.possible_values'"), "a");
+  EXPECT_EQ(picks("compare = 'input1.shape > input0.shape'"), "d");
+  EXPECT_EQ(picks("compare = 'output0.elements==input1.elements'"), "c d");
+  EXPECT_EQ(picks("op = 'TopK', compare = 'resized_axes in axes'"), "a b");
+  EXPECT_THROW(picks("compare = 'input0.shap > rank'"), Error);
+  EXPECT_THROW(picks("compare = 'rank'"), Error);
   given("g (bool[3] c, float[3] x, float k) => (a, b) { a = Where(c, k, k)  b = Where(c, k, x) }");
-  EXPECT_EQ(picks("smaller_inputs.equals = [1, 2]"), "a");
+  EXPECT_EQ(picks("broadcast_inputs.equals = [1, 2]"), "a");
+}
+
+TEST_F(Conditions, OfFormat1AreMigrated) {
+  given(R"(g (bool[9] flags, float[3,4] x, int64[1,2] few, int64[3,5] many) => (tie, narrow, long, clip, sum)
+      <int64[1] k = {2}, float low = {2}, float high = {1}> {
+    bits = Cast<to = 1>(flags)  tie, p = TopK(bits, k)  folded = Neg(low)
+    narrow = GatherElements<axis = 1>(x, few)  long = GatherElements<axis = 1>(x, many)
+    clip = Clip(x, low, high)  sum = Add(x, folded) })");
+  EXPECT_EQ(picks("must_tie = true", 1), "tie");
+  EXPECT_EQ(picks("indices_outnumber = true", 1), "long");
+  EXPECT_EQ(picks("op = 'GatherElements', resizes_other_axes = true", 1), "narrow");
+  EXPECT_EQ(picks("op = 'GatherElements', resizes_other_axes = false, indices_outnumber = true", 1), "long");
+  EXPECT_EQ(picks("any = [{bounds_cross = true}, {all_constant = true}]", 1), "folded clip");
+  EXPECT_EQ(picks("input1.producer.all_constant = true", 1), "sum");
+  EXPECT_EQ(picks("op = 'Add', smaller_inputs = 1", 1), "sum");
+  EXPECT_THROW(picks("must_tie = true"), Error);
+}
+
+TEST_F(Conditions, APatternHoldsForEachOfItsNodes) {
+  given(R"(g (float[3,3] x, float[3,3] z) => (swish, swapped, other) {
+    s1 = Sigmoid(x)  swish = Mul(x, s1)  s2 = Sigmoid(z)  swapped = Mul(s2, z)  s3 = Sigmoid(x)  other = Mul(z, s3) })");
+  EXPECT_EQ(picks("pattern = 's = Sigmoid(a) y = Mul(a, s)'"), "s1 swish s2 swapped");
+  EXPECT_EQ(picks("op = 'Mul', pattern = 's = Sigmoid(a) y = Mul(_, s)', where.a.name = 'x'"), "swish other");
+  const auto nodes = model.graph->all_nodes();
+  EXPECT_EQ(refusing("pattern = 's = Sigmoid(a) y = Mul(a, s)'").causes(*nodes[1], {21}).at(0).matched_nodes,
+            std::vector{nodes[0]});
+}
+
+TEST_F(Conditions, APatternMindsAttributesAndTheOrderOfOperands) {
+  given(R"(g (float[2,2,2] x) => (a, b, c) {
+    t = Transpose<perm = [0,2,1]>(x)  a = Sub(t, x)  b = Sub(x, t)  u = Transpose<perm = [1,0,2]>(x)  c = Sub(u, x) })");
+  EXPECT_EQ(picks("op = 'Sub', pattern = 't = Transpose<perm = [0,2,1]>(x) y = Sub(t, x)'"), "a");
+  EXPECT_EQ(
+      picks(
+          "op = 'Sub', pattern = ['y = Sub(x, t) t = Transpose(x)', 't = Transpose<perm = [1,0,2]>(x) y = Sub(t, x)']"),
+      "b c");
+}
+
+TEST_F(Conditions, OnlyInFollowsEveryReader) {
+  given(R"(g (float[3] x) => (a, b, c, d, shown, e) {
+    twice = Erf(x)  a = Neg(twice)  b = Neg(twice)  leaks = Erf(x)  c = Neg(leaks)  d = Abs(leaks)
+    shown = Erf(x)  e = Neg(shown) })");
+  EXPECT_EQ(picks("op = 'Erf', pattern = 'e = Erf(x) y = Neg(e)'"), "twice leaks shown");
+  EXPECT_EQ(picks("op = 'Erf', only_in = 'e = Erf(x) y = Neg(e)'"), "twice");
+  EXPECT_EQ(picks("op = 'Erf', only_in = 'e = Erf(x) y = Neg(e) z = Abs(e)'"), "leaks");
+}
+
+TEST_F(Conditions, APatternReachesFromADraftIntoItsGraph) {
+  given("g (float[4] x) => (y) { a = Relu(x)  y = Abs(a) }");
+  Node& first = model.graph->nodes().front();
+  Builder b(first, {}, "test");
+  const Patch patch = b.finish({unary("Exp", b.input(0))});
+  const Node& drafted = patch.graph->nodes().back();
+  const Setting setting{.opset = 21, .stands_for = [&](const Value& value) {
+                          return &value == drafted.output() ? first.output() : nullptr;
+                        }};
+  EXPECT_EQ(refusing("pattern = 'e = Exp(x) y = Abs(e)'").causes(drafted, setting).size(), 1);
+}
+
+TEST(Patterns, MistakesAreNamed) {
+  const std::pair<const char*, const char*> mistakes[] = {
+      {"pattern = 'y = Relu(x'", "test.toml:3: the pattern needs ')' at its end"},
+      {"pattern = 'y = Rleu(x)'", "test.toml:3: unknown operator 'Rleu'"},
+      {"pattern = 'y = Softmax<axes = 1>(x)'", "test.toml:3: unknown attribute 'axes'"},
+      {"pattern = 'y = Relu(x) z = Abs(w)'", "test.toml:3: the nodes of the pattern are not all connected"},
+      {"pattern = 'y = Relu(x)', where.z.rank = 1", "test.toml:3: unknown tensor of the pattern 'z'"},
+      {"where.z.rank = 1", "test.toml:3: 'where' has no 'pattern' or 'only_in' beside it"},
+  };
+  for (const auto& [when, message] : mistakes) {
+    try {
+      refusing(when);
+      ADD_FAILURE() << when;
+    } catch (const Error& error) {
+      EXPECT_STREQ(error.what(), message);
+    }
+  }
 }
 
 TEST_F(Conditions, SeeThroughReshapes) {

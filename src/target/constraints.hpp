@@ -30,7 +30,10 @@ struct Constraint {
   Evidence evidence = Evidence::documented;
   /// Fragments of the compiler's error. In them and in `why`, "{op}" stands for the operator.
   std::vector<std::string> says;
+  /// For a match whose condition gives no `why` of its own.
   std::string why;
+  /// That one and those of its conditions, for a listing.
+  std::vector<std::string> all_whys;
   /// The data on which it shows, if it does not show on all.
   std::string only_if;
   /// The same as a test of the node, whose operands are then constants. May be unset.

@@ -9,7 +9,7 @@ struct EmbeddedFile {
   std::string_view name, text;
 };
 
-/// targets/*.toml and runtime_kernels.txt, as they were when the program was built. embed.cmake writes the definition.
+/// runtime_kernels.txt, as it was when the program was built. embed.cmake writes the definition.
 std::span<const EmbeddedFile> embedded_files();
 
 }  // namespace onnxfit

@@ -37,6 +37,12 @@ Entry entry_of(const toml::node& node, std::string_view key, const std::shared_p
   return entry;
 }
 
+void move_to(Entry& entry, const Entry& place) {
+  entry.file = place.file;
+  entry.line = place.line;
+  for (Entry& child : entry.children) move_to(child, place);
+}
+
 void expect(const Entry& entry, bool is_so, std::string_view wanted) {
   if (!is_so) entry.fail(fmt::format("'{}' must be {}", printable(entry.key), wanted));
 }
@@ -50,6 +56,16 @@ Entry Entry::parse(std::string_view toml, const std::string& file) {
     throw Error(fmt::format("{}:{}: not valid TOML: {}", printable(file), error.source().begin.line,
                             printable(error.description())),
                 see_format);
+  }
+}
+
+Entry Entry::parse_in_place(std::string_view toml) const {
+  try {
+    Entry parsed = entry_of(toml::parse(toml), "", file).children.at(0);
+    move_to(parsed, *this);
+    return parsed;
+  } catch (const toml::parse_error& error) {
+    fail(fmt::format("'{}' cannot be read: {}", printable(key), printable(error.description())));
   }
 }
 
@@ -95,6 +111,14 @@ const std::vector<Entry>& Entry::fields() const {
 const Entry* Entry::find(std::string_view field) const {
   const auto found = std::ranges::find(fields(), field, &Entry::key);
   return found == children.end() ? nullptr : &*found;
+}
+
+std::string Entry::text_of(std::string_view field, const std::string& fallback) const {
+  return find(field) != nullptr ? find(field)->text() : fallback;
+}
+
+std::vector<std::string> Entry::texts_of(std::string_view field) const {
+  return find(field) != nullptr ? find(field)->texts() : std::vector<std::string>();
 }
 
 void Entry::allow_only(const std::vector<std::string>& known_keys) const {

@@ -23,6 +23,8 @@ struct Entry {
   std::vector<Entry> children;
 
   static Entry parse(std::string_view toml, const std::string& file);
+  /// The one `key = value` of the text, as if it stood where this entry does.
+  Entry parse_in_place(std::string_view toml) const;
 
   bool flag() const;
   double number() const;
@@ -36,6 +38,9 @@ struct Entry {
 
   const std::vector<Entry>& fields() const;
   const Entry* find(std::string_view field) const;
+  /// The text, or the texts, of a field that may be absent.
+  std::string text_of(std::string_view field, const std::string& fallback = {}) const;
+  std::vector<std::string> texts_of(std::string_view field) const;
   void allow_only(const std::vector<std::string>& known_keys) const;
 
   [[noreturn]] void fail(const std::string& cause, const std::string& next_step = {}) const;

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "ops/schema.hpp"
+#include "ops/traits.hpp"
 #include "target/condition_table.hpp"
 #include "target/geometry.hpp"
 #include "target/operator_set.hpp"
@@ -33,24 +34,11 @@ NodeCondition every_input(const Entry& entry) {
   };
 }
 
-using Side = const Value* (ExportedNode::*)(size_t) const;
-
-NodeCondition operand_at(Side side, size_t position, TensorCondition condition) {
-  return [side, position, condition = std::move(condition)](const ExportedNode& node, Match& match) {
-    const Value* value = (node.*side)(position);
+NodeCondition operand_passes(Operand operand, TensorCondition condition) {
+  return [operand, condition = std::move(condition)](const ExportedNode& node, Match& match) {
+    const Value* value = operand.of(node);
     return value && condition(*value, match);
   };
-}
-
-/// input0, output2, ...
-NodeCondition numbered_operand(const Entry& field) {
-  const std::string_view key = field.key;
-  const bool is_input = key.starts_with("input");
-  if (!is_input && !key.starts_with("output")) return nullptr;
-  size_t position = 0;
-  const auto [end, error] = std::from_chars(key.data() + (is_input ? 5 : 6), key.data() + key.size(), position);
-  if (error != std::errc() || end != key.data() + key.size()) return nullptr;
-  return operand_at(is_input ? &ExportedNode::input : &ExportedNode::output, position, parse_tensor_condition(field));
 }
 
 Seen attribute_of(const ExportedNode& node, const std::string& name) {
@@ -151,8 +139,11 @@ Seen written_attributes(const ExportedNode& node, Match&) {
 /// `describe(shape, axis)` for each axis that the node works on.
 template <Item (*describe)(const Shape&, int64_t)>
 Seen along_axes(const ExportedNode& node, Match&) {
-  const auto axes = axes_of(node.node);
-  const Value* subject = node.node.is("Unsqueeze") ? node.output(0) : node.input(0);
+  const auto axes = named_axes(node.node);
+  // The axes that Unsqueeze names are those of its result.
+  const bool adds_axes =
+      node.input(0) && !node.node.attributes.has("axis") && rank_for_axes(node.node) != node.input(0)->fact.rank();
+  const Value* subject = adds_axes ? node.output(0) : node.input(0);
   if (!axes || !subject || !subject->fact.shape) return {};
   Items items;
   for (const int64_t axis : *axes) items.push_back(describe(*subject->fact.shape, axis));
@@ -175,7 +166,7 @@ Seen scale_factors(const ExportedNode& node, Match&) {
 }
 
 Seen outer_size(const ExportedNode& node, Match&) {
-  const Dims axes = axes_of(node.node).value_or(Dims{});
+  const Dims axes = named_axes(node.node).value_or(Dims{});
   if (axes.empty() || !node.input(0)->fact.shape) return {};
   const Shape& shape = *node.input(0)->fact.shape;
   return one(shape.part(0, std::clamp<int64_t>(std::ranges::min(axes), 0, shape.rank())).count());
@@ -191,18 +182,7 @@ Seen equation(const ExportedNode& node, Match&) {
   return written ? one(with_letters_in_order(*written)) : Seen();
 }
 
-bool resizes_other_axes(const ExportedNode& node, Match&) {
-  const Dims own = axes_of(node.node).value_or(Dims{});
-  return std::ranges::any_of(resized_axes(node.node).value_or(Dims{}),
-                             [&](int64_t axis) { return !std::ranges::contains(own, axis); });
-}
-
-bool bounds_cross(const ExportedNode& node, Match&) {
-  const Value *low = node.input(1), *high = node.input(2);
-  return low && high && low->fact.range().low >= high->fact.range().high;
-}
-
-Seen smaller_inputs(const ExportedNode& node, Match&) {
+Seen broadcast_inputs(const ExportedNode& node, Match&) {
   const Value* result = node.output(0);
   if (!result || !result->fact.shape) return {};
   Dims positions;
@@ -213,23 +193,9 @@ Seen smaller_inputs(const ExportedNode& node, Match&) {
   return list(positions);
 }
 
-bool indices_outnumber(const ExportedNode& node, Match&) {
-  const Value *data = node.input(0), *indices = node.input(1);
-  if (!data || !indices || !data->fact.is_static() || !indices->fact.is_static()) return false;
-  const Dims own = data->fact.shape->dims(), theirs = indices->fact.shape->dims();
-  return own.size() == theirs.size() && !std::ranges::equal(own, theirs, std::greater_equal());
-}
-
-/// Nine whole numbers from 0 to 7 cannot all differ.
-bool must_tie(const ExportedNode& node, Match& match) {
-  const Seen sizes = along_axes<size_along>(node, match);
-  const Range range = node.input(0) ? node.input(0)->fact.range() : Range();
-  return sizes && sizes->size() == 1 && range.whole && range.high - range.low + 1 < sizes->front().number.value_or(0);
-}
-
 /// The largest magnitude in each line of a constant along the node's axis.
 Seen line_peaks(const ExportedNode& node, Match&) {
-  const Dims axes = axes_of(node.node).value_or(Dims{});
+  const Dims axes = named_axes(node.node).value_or(Dims{});
   const Value* data = node.input(0);
   if (axes.size() != 1 || !data || !data->is_constant() || !is_numeric(data->fact.type)) return {};
   const Tensor& tensor = *data->fact.constant;
@@ -248,17 +214,35 @@ bool outputs_differ(const ExportedNode& node, Match&) {
                              [&](const Value* v) { return v->fact.shape != node.output(0)->fact.shape; });
 }
 
-bool all_constant(const ExportedNode& node, Match&) {
-  return std::ranges::all_of(node.inputs(), [](const Value* input) { return is_known_early(*input); });
+/// The keys that take more than a row of the table: they need the operators, a position, or the key beside them.
+NodeCondition other_key(const Entry& field, const Entry& table, const std::vector<std::string>& ops) {
+  if (field.key == "attr") return attributes_pass(field, ops);
+  if (field.key == "pattern" || field.key == "only_in") return parse_pattern(field, table.find("where"));
+  if (field.key == "where") {
+    if (!table.find("pattern") && !table.find("only_in")) field.fail("'where' has no 'pattern' or 'only_in' beside it");
+    return [](const ExportedNode&, Match&) { return true; };
+  }
+  const auto operand = Operand::named(field.key);
+  return operand ? operand_passes(*operand, parse_tensor_condition(field)) : nullptr;
 }
 
-const std::vector<Key<ExportedNode>>& node_keys() {
+}  // namespace
+
+std::optional<Operand> conditions::Operand::named(std::string_view key) {
+  Operand operand{.is_input = key.starts_with("input")};
+  if (!operand.is_input && !key.starts_with("output")) return std::nullopt;
+  key.remove_prefix(operand.is_input ? 5 : 6);
+  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), operand.position);
+  return error == std::errc() && end == key.data() + key.size() ? std::optional(operand) : std::nullopt;
+}
+
+const std::vector<Key<ExportedNode>>& conditions::node_keys() {
   using N = const ExportedNode&;
   static const std::vector<Key<ExportedNode>> keys = {
       {"op", op_is},
       {"opset", [](N, Match& m) { return count(m.setting.opset); }},
-      {"input_type", [](const Entry& e) { return operand_at(&ExportedNode::input, 0, parse_type_condition(e)); }},
-      {"output_type", [](const Entry& e) { return operand_at(&ExportedNode::output, 0, parse_type_condition(e)); }},
+      {"input_type", [](const Entry& e) { return operand_passes({.is_input = true}, parse_type_condition(e)); }},
+      {"output_type", [](const Entry& e) { return operand_passes({.is_input = false}, parse_type_condition(e)); }},
       {"rank", [](N n, Match&) { return count(n.input(0) ? n.input(0)->fact.rank() : -1); }},
       {"in_subgraph", [](N n, Match&) { return n.node.graph()->parent() != nullptr; }},
       {"graph_nodes", [](N n, Match&) { return count(nodes_in_graph_of(n.node)); }},
@@ -279,14 +263,10 @@ const std::vector<Key<ExportedNode>>& node_keys() {
       {"outer_size", outer_size},
       {"resized_axes", resized},
       {"scale_factors", scale_factors},
-      {"resizes_other_axes", resizes_other_axes},
       {"last_window", [](N n, Match&) { return list(last_windows(n.node)); }},
-      {"bounds_cross", bounds_cross},
-      {"smaller_inputs", smaller_inputs},
-      {"indices_outnumber", indices_outnumber},
-      {"must_tie", must_tie},
+      {"broadcast_inputs", broadcast_inputs},
       {"line_peaks", line_peaks},
-      {"all_constant", all_constant},
+      {"compare", parse_comparison},
       {"any_input", some_operand<inputs_of>},
       {"any_output", some_operand<outputs_of>},
       {"any_tensor", some_operand<tensors_of>},
@@ -296,16 +276,12 @@ const std::vector<Key<ExportedNode>>& node_keys() {
   return keys;
 }
 
-}  // namespace
-
 NodeCondition parse_node_condition(const Entry& entry, const std::vector<std::string>& ops) {
   const Entry* op = entry.find("op");
   const auto narrowed = op && op->kind != Entry::Kind::table ? parse_operators(*op) : ops;
   return parse_table<ExportedNode>(
-      entry, node_keys(),
-      [&](const Entry& field) {
-        return field.key == "attr" ? attributes_pass(field, narrowed) : numbered_operand(field);
-      },
+      entry, node_keys(), {"attr", "input0", "input1", "output0", "pattern", "only_in", "where"},
+      [&](const Entry& field) { return other_key(field, entry, narrowed); },
       [&](const Entry& nested) { return parse_node_condition(nested, narrowed); });
 }
 

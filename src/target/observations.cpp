@@ -17,32 +17,6 @@ bool is_known_within(const Value& value, int& steps) {
                              [&](const Value* input) { return !input || is_known_within(*input, steps); });
 }
 
-std::optional<Dims> constant_list(const Value* value) {
-  if (!value || !value->is_constant() || !is_integer(value->fact.type)) return std::nullopt;
-  return value->fact.constant->ints();
-}
-
-std::optional<Dims> axes_as_given(const Node& node, int64_t rank) {
-  if (node.attributes.has("axis")) {
-    const int64_t axis = node.attr<int64_t>("axis");
-    const bool flattens = node.domain == internal_domain && node.op.starts_with("Flat");
-    return flattens ? sequence(axis, rank) : Dims{axis};
-  }
-  if (node.attributes.has("axes")) return node.attr<Dims>("axes");
-  if (node.is("Squeeze") || node.is("Unsqueeze") || node.is("CumSum") || node.is("CumProd")) {
-    return constant_list(node.input(1));
-  }
-  if (node.is("DFT")) return node.input(2) ? constant_list(node.input(2)) : Dims{-2};
-  if (node.is("Pad")) return node.input(3) ? constant_list(node.input(3)) : sequence(0, rank);
-  if (node.is("Slice")) {
-    if (node.input(3)) return constant_list(node.input(3));
-    const Fact& starts = node.input(1)->fact;
-    if (starts.is_static() && starts.shape->count().number() <= rank)
-      return sequence(0, starts.shape->count().number());
-  }
-  return std::nullopt;
-}
-
 /// [3,1] is stretched to [2,3,4], and so is [4]; [3,4] is not stretched to [1,3,4].
 bool is_stretched(const Shape& operand, const Shape& result) {
   for (int64_t back = 1; back <= result.rank(); ++back) {
@@ -83,8 +57,8 @@ std::vector<const Value*> ExportedNode::outputs() const {
 }
 
 bool is_known_early(const Value& value) {
-  int steps =
-      32;  // Weights pass through a few nodes at most; without a limit each question would walk the whole graph.
+  // Weights pass through a few nodes at most. Without a limit, each question would walk the whole graph.
+  int steps = 32;
   return is_known_within(value, steps);
 }
 
@@ -113,9 +87,9 @@ bool has_data_dependent_size(const Value& value) {
 std::vector<Node*> reached_by_size(const Value& value, const Setting& setting) {
   std::vector<Node*> reached;
   std::unordered_set<const Node*> seen;
-  const auto follow = [&](const Value& storage_type) {
-    if (!has_data_dependent_size(storage_type)) return;
-    for (Node* reader : readers_of(storage_type, setting)) {
+  const auto follow = [&](const Value& carrier) {
+    if (!has_data_dependent_size(carrier)) return;
+    for (Node* reader : readers_of(carrier, setting)) {
       if (seen.insert(reader).second) reached.push_back(reader);
     }
   };
@@ -124,16 +98,6 @@ std::vector<Node*> reached_by_size(const Value& value, const Setting& setting) {
     for (const Value* output : reached[next]->outputs()) follow(*output);
   }
   return reached;
-}
-
-std::optional<Dims> axes_of(const Node& node) {
-  if (is_reduction(node)) return reduced_axes(node);
-  const Value* subject = node.is("Unsqueeze") ? node.output() : node.input(0);
-  if (!subject || subject->fact.rank() < 0) return std::nullopt;
-  auto axes = axes_as_given(node, subject->fact.rank());
-  if (!axes) return std::nullopt;
-  for (int64_t& axis : *axes) axis += axis < 0 ? subject->fact.rank() : 0;
-  return axes;
 }
 
 std::optional<Dims> resized_axes(const Node& node) {

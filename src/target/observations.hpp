@@ -37,9 +37,6 @@ bool has_data_dependent_size(const Value& value);
 /// The nodes, terminators included, that read a value whose size depends on the data because this one's does.
 std::vector<Node*> reached_by_size(const Value& value, const Setting& setting);
 
-/// The axes of input 0 that the node works on, counted from the front; for Unsqueeze, those of its result.
-std::optional<Dims> axes_of(const Node& node);
-
 /// The axes whose size differs between input 0 and output 0, if the two have one rank.
 std::optional<Dims> resized_axes(const Node& node);
 

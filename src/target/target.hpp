@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -35,7 +36,7 @@ std::string_view name_of(Code code);
 std::string_view name_of(Effect effect);
 std::string_view name_of(Evidence evidence);
 
-/// One way in which a target objects to a node or a model.
+/// One reason for which a target does not take a node or a model.
 struct TargetCause {
   Code code = Code::unsupported_op;
   /// Those with the same id are reported as one.
@@ -70,8 +71,12 @@ struct Constraints;  // target/constraints.hpp
 struct Target {
   std::string name, description;
   std::vector<std::string> aliases;
-  /// The real compiler that `targets install` gets for it. Empty if there is none.
+  /// The name of its real compiler's recipe. Empty if there is none.
   std::string compiler;
+  /// Empty if it was not read from a file.
+  std::filesystem::path file;
+  /// Where its recipe and its error texts are looked for first: the folder of its file, then those of what it extends.
+  std::vector<std::filesystem::path> folders;
   /// Set when the name asked for had no file and this is the nearest.
   std::string warning;
 
@@ -87,23 +92,23 @@ struct Target {
   std::shared_ptr<const Constraints> constraints;
   CostModel costs;
 
-  /// Every objection to the node, in any graph or draft. Having no spelling in the opset is one; so is, for a node that
-  /// a rule made, having no kernel in ONNX Runtime. Open input axes are the model's cause, not each node's; a size
-  /// that depends on data is reported at its source only, as "data-dependent-shape".
+  /// Every cause that the target has against the node, in any graph or draft. Having no spelling in the opset is one;
+  /// so is, for a node that a rule made, having no kernel in ONNX Runtime. Open input axes are the model's cause, not
+  /// each node's; a size that depends on data is reported at its source only, as "data-dependent-shape".
   std::vector<TargetCause> causes(const Node& node, const Setting& setting) const;
   /// What goes wrong only on some data, such as a negative index. causes() includes these unless it is asked about
   /// the file as written: they are worth a rewrite, but are no reason to say that a model does not fit.
   /// `replay` is a copy of the node that has real data as constant operands; with it, only what that data shows.
   std::vector<TargetCause> data_dependent_causes(const Node& node, const Setting& setting,
                                                  const Node* replay = nullptr) const;
-  /// Objections to an input or an output of the model: its type, its rank, an open axis.
+  /// The causes in an input or an output of the model: its type, its rank, an open axis.
   std::vector<TargetCause> input_causes(const Value& input) const;
   std::vector<TargetCause> output_causes(const Value& output) const;
-  /// Objections to the file as a whole: opset, IR version, external data, local functions, names.
+  /// The causes in the file as a whole: opset, IR version, external data, local functions, names.
   std::vector<TargetCause> file_causes(const Model& model) const;
 };
 
-/// By name, alias or the path of a .toml file. Throws Error, with the nearest name.
+/// By name, alias or the path of a target file or of its folder. Throws Error, with the nearest name.
 Target find_target(const std::string& name_or_path);
 /// From the text of a target file; `label` names it in errors.
 Target parse_target(std::string_view toml, const std::string& label);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/text.hpp"
 #include "target/constraints.hpp"
@@ -10,7 +11,6 @@
 namespace onnxfit {
 namespace {
 
-constexpr int format_version = 1;
 const std::vector<std::string> effect_names = {"refused", "fallback", "wrong", "stalls", "crashes"};
 const std::vector<std::string> evidence_names = {"measured", "source", "documented"};
 
@@ -109,6 +109,27 @@ void read_operators(const Entry& entry, Constraints& limits) {
   operators.finish();
 }
 
+void read_costs(const Entry& entry, CostModel& costs) {
+  Section cost(entry);
+  const auto get = [&](const std::string& key, double& place) {
+    const Entry* given = cost.find(key);
+    if (given == nullptr) return;
+    place = given->number();
+    if (!std::isfinite(place) || place < 0) given->fail(fmt::format("'{}' must be a finite number from 0 up", key));
+  };
+  get("launch", costs.launch);
+  get("materialization_launch", costs.materialization_launch);
+  get("materialization_share", costs.materialization_share);
+  get("stored_byte", costs.stored_byte);
+  cost.finish();
+}
+
+void collect_whys(const Entry& entry, std::vector<std::string>& whys) {
+  if (entry.key == "attr") return;
+  if (entry.key == "why" && !std::ranges::contains(whys, entry.text())) whys.push_back(entry.text());
+  for (const Entry& child : entry.children) collect_whys(child, whys);
+}
+
 bool mentions(const Entry& entry, std::string_view part) {
   return entry.key.contains(part) ||
          std::ranges::any_of(entry.children, [&](const Entry& child) { return mentions(child, part); });
@@ -116,7 +137,7 @@ bool mentions(const Entry& entry, std::string_view part) {
 
 /// { input_type = ... } and { any_input.type = ... } are; { input_type = ..., rank = 3 } is not.
 bool is_only_about_types(const Entry& entry) {
-  if (entry.key.ends_with("type") || entry.key == "mixed_types") return true;
+  if (entry.key.ends_with("type") || entry.key == "mixed_types" || entry.key == "why") return true;
   return !entry.children.empty() && std::ranges::all_of(entry.children, is_only_about_types);
 }
 
@@ -166,6 +187,7 @@ Constraint read_constraint(const Entry& entry, const Usual& usual) {
     entry.fail("a constraint is either on nodes or on the model's inputs and outputs",
                "give it 'op' or 'when', or else 'graph_input' or 'graph_output'");
   }
+  collect_whys(entry, constraint.all_whys);
   constraint.code = code_of(constraint, when);
   return constraint;
 }
@@ -222,27 +244,25 @@ int ir_version_of(int opset) {
 
 Target overlay(Target base, const Entry& file) {
   Section top(file);
-  if (const Entry* format = top.find("format"); format && format->integer() != format_version) {
-    format->fail(
-        fmt::format("this file has format {}, and this onnxfit reads format {}", format->integer(), format_version),
-        "use a newer onnxfit");
-  }
   auto limits = base.constraints ? std::make_shared<Constraints>(*base.constraints) : std::make_shared<Constraints>();
-  top.find("extends");
+  for (const char* handled : {"format", "extends", "include"}) top.find(handled);
   top.get("name", base.name);
   top.get("description", base.description);
   top.get("aliases", base.aliases);
-  top.get("compiler", base.compiler);
+  if (const Entry* compiler = top.find("compiler")) {
+    base.compiler = compiler->kind == Entry::Kind::flag && !compiler->flag() ? "" : compiler->text();
+  }
   Evidence usual_evidence = Evidence::documented;
   top.get("evidence", usual_evidence);
   if (file.find("evidence")) limits->evidence = usual_evidence;
   const Entry *model = top.find("model"), *interface = top.find("interface"), *operators = top.find("operators");
-  const Entry *drop = top.find("drop"), *refuses = top.find("refuses");
+  const Entry *drop = top.find("drop"), *refuses = top.find("refuses"), *cost = top.find("cost");
   top.finish();
 
   if (model) read_model(*model, base, *limits);
   if (interface) read_interface(*interface, *limits);
   if (operators) read_operators(*operators, *limits);
+  if (cost) read_costs(*cost, base.costs);
   if (drop) drop_constraints(*drop, limits->refuses);
   if (refuses) add_constraints(*refuses, {usual_evidence, base.preferred_opset}, *limits);
   index_by_operator(*limits);

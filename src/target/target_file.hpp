@@ -9,7 +9,10 @@ namespace onnxfit {
 /// inputs.
 int ir_version_of(int opset);
 
-/// `base` with what the file says laid over it. The caller has dealt with `extends`.
+/// The file in today's format, whichever it was written in. Throws Error.
+Entry parse_target_file(std::string_view toml, const std::string& label);
+
+/// `base` with what the file says laid over it. The caller has dealt with `extends` and `include`.
 Target overlay(Target base, const Entry& file);
 
 }  // namespace onnxfit

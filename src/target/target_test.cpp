@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "analysis/shape_flow.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "support/error.hpp"
@@ -12,8 +13,8 @@ namespace {
 
 using test::model_of;
 
-/// The codes of all objections to the file as it is, with spaces between.
-std::string objections(const Target& target, const Model& model) {
+/// The codes of all causes in the file as it is, with spaces between.
+std::string codes_of(const Target& target, const Model& model) {
   std::vector<std::string> codes;
   const auto add = [&](const std::vector<TargetCause>& causes) {
     for (const TargetCause& cause : causes) codes.emplace_back(name_of(cause.code));
@@ -25,8 +26,8 @@ std::string objections(const Target& target, const Model& model) {
   return fmt::to_string(fmt::join(codes, " "));
 }
 
-std::string objections(std::string_view toml, std::string_view model) {
-  return objections(parse_target(toml, "test.toml"), model_of(model));
+std::string codes_of(std::string_view toml, std::string_view model) {
+  return codes_of(parse_target(toml, "test.toml"), model_of(model));
 }
 
 /// "CAUSE | NEXT STEP"
@@ -63,7 +64,7 @@ TEST(TargetFile, AUserExtendsABuiltInTarget) {
   EXPECT_EQ(found[0].evidence, Evidence::measured);
   EXPECT_EQ(target.name, "mine");
   EXPECT_TRUE(target.aliases.empty());
-  EXPECT_EQ(objections(target, model_of("g (float[2] a) => (bool[2] y) { y = Less(a, a) }")), "");
+  EXPECT_EQ(codes_of(target, model_of("g (float[2] a) => (bool[2] y) { y = Less(a, a) }")), "");
 }
 
 TEST(TargetFile, MistakesNameTheLineAndTheNearestWord) {
@@ -81,7 +82,7 @@ TEST(TargetFile, MistakesNameTheLineAndTheNearestWord) {
             "mine.toml:1: unknown type 'flaot16' | did you mean 'float16'?");
   EXPECT_TRUE(error_in("model.fp16 = 1").starts_with("mine.toml:1: 'fp16' must be true or false"));
   EXPECT_TRUE(error_in("\nname = ").starts_with("mine.toml:2: not valid TOML"));
-  EXPECT_TRUE(error_in("format = 2\nnew_key = 1").ends_with("use a newer onnxfit"));
+  EXPECT_TRUE(error_in("format = 3\nnew_key = 1").ends_with("use a newer onnxfit"));
   EXPECT_TRUE(error_in("refuses = [{says = 'no'}]").contains("give it 'op' or 'when'"));
   EXPECT_TRUE(error_in("model.opset = {min = 13, max = 11}").contains("leaves no opset"));
   EXPECT_TRUE(error_in("extends = 'myriad'\ndrop = ['scater-nd']").ends_with("did you mean 'scatter-nd'?"));
@@ -99,9 +100,9 @@ TEST(TargetFile, FilesExtendTheirNeighboursButNotThemselves) {
   write_file(folder / "replaced.toml",
              "extends = 'base.toml'\nrefuses = [{id = 'relu', op = 'Relu', effect = 'wrong'}]");
   write_file(folder / "circle.toml", "extends = 'circle.toml'");
-  EXPECT_EQ(objections(find_target(folder / "kept.toml"), model_of(relu)), "unsupported-op");
-  EXPECT_EQ(objections(find_target(folder / "dropped.toml"), model_of(relu)), "");
-  EXPECT_EQ(objections(find_target(folder / "replaced.toml"), model_of(relu)), "wrong-result");
+  EXPECT_EQ(codes_of(find_target(folder / "kept.toml"), model_of(relu)), "unsupported-op");
+  EXPECT_EQ(codes_of(find_target(folder / "dropped.toml"), model_of(relu)), "");
+  EXPECT_EQ(codes_of(find_target(folder / "replaced.toml"), model_of(relu)), "wrong-result");
   EXPECT_TRUE(error_of([&] { find_target(folder / "circle.toml"); }).contains("in a circle"));
 }
 
@@ -109,8 +110,8 @@ TEST(TargetFile, ExtendingInMemoryLeavesTheBaseAlone) {
   const Target base = find_target("opset-21");
   const Target extended = extend_target(base, "refuses = [{op = 'Relu'}]", "learnt");
   EXPECT_EQ(extended.name, "opset-21");
-  EXPECT_EQ(objections(extended, model_of(relu)), "unsupported-op");
-  EXPECT_EQ(objections(base, model_of(relu)), "");
+  EXPECT_EQ(codes_of(extended, model_of(relu)), "unsupported-op");
+  EXPECT_EQ(codes_of(base, model_of(relu)), "");
 }
 
 TEST(FindTarget, ByNameAliasOrNearestVersion) {
@@ -132,46 +133,47 @@ TEST(FindTarget, APlainOpset) {
   const Target target = find_target("opset-13");
   EXPECT_EQ(std::tuple(target.lowest_opset, target.preferred_opset, target.highest_opset, target.highest_ir_version),
             std::tuple(13, 13, 13, 7));
-  EXPECT_TRUE(objections(target, model_of(relu)).starts_with("opset"));
+  EXPECT_TRUE(codes_of(target, model_of(relu)).starts_with("opset"));
   EXPECT_TRUE(error_of([] { find_target("opset-99"); }).starts_with("onnxfit cannot write opset 99"));
 }
 
-TEST(Violations, UnlistedOperatorsAreRefusedUnlessFolded) {
+TEST(Causes, UnlistedOperatorsAreRefusedUnlessFolded) {
   constexpr auto model = "g (float[1] x) => (float[1] y) <float[1] k = {1}> { s = Sin(k)  y = Add(x, s) }";
-  EXPECT_EQ(objections("operators.takes = ['Add']", model), "unsupported-op");
-  EXPECT_EQ(objections("model.folds_constants = true\noperators.takes = ['Add']", model), "");
-  EXPECT_EQ(objections("model.folds_constants = true\noperators = {takes = ['Add'], even_if_folded = true}", model),
+  EXPECT_EQ(codes_of("operators.takes = ['Add']", model), "unsupported-op");
+  EXPECT_EQ(codes_of("model.folds_constants = true\noperators.takes = ['Add']", model), "");
+  EXPECT_EQ(codes_of("model.folds_constants = true\noperators = {takes = ['Add'], even_if_folded = true}", model),
             "unsupported-op");
 }
 
-TEST(Violations, OfTheInterface) {
-  EXPECT_EQ(objections("operators.takes = ['*']\ninterface = {input_types = 'integer', output_rank.min = 3}", relu),
+TEST(Causes, OfTheInterface) {
+  EXPECT_EQ(codes_of("operators.takes = ['*']\ninterface = {input_types = 'integer', output_rank.min = 3}", relu),
             "interface interface");
-  EXPECT_EQ(objections("operators.takes = ['*']\nmodel.static_shapes = true",
-                       "g (float[n] x) => (float[n] y) { y = Relu(x) }"),
-            "open-shape");
+  EXPECT_EQ(
+      codes_of("operators.takes = ['*']\nmodel.static_shapes = true", "g (float[n] x) => (float[n] y) { y = Relu(x) }"),
+      "open-shape");
 }
 
-TEST(Violations, ASizeThatDependsOnDataIsReportedAtItsSourceOnly) {
+TEST(Causes, ASizeThatDependsOnDataIsReportedAtItsSourceOnly) {
   constexpr auto model = "g (float[4] x) => (int64[?,1] y) { i = NonZero(x)  y = Transpose(i) }";
   const std::string target = "operators.takes = ['*']\nmodel.data_dependent_shapes = false\n";
-  EXPECT_EQ(objections(target, model), "data-dependent-shape");
-  EXPECT_EQ(objections(target + "model.data_dependent_except = ['NonZero']", model), "");
+  EXPECT_EQ(codes_of(target, model), "data-dependent-shape");
+  EXPECT_EQ(codes_of(target + "model.data_dependent_except = ['NonZero']", model), "");
 }
 
-TEST(Violations, OnlyListedOperatorsComputeShapes) {
+TEST(Causes, OnlyListedOperatorsComputeShapes) {
   const Target target = parse_target("operators = {takes = ['*'], in_shapes = ['Add']}", "test.toml");
   const Model model = model_of(relu);
   EXPECT_TRUE(target.causes(model.graph->nodes().front(), {.opset = 21}).empty());
-  EXPECT_EQ(target.causes(model.graph->nodes().front(), {.opset = 21, .feeds_shape = true}).at(0).code, Code::shape_tensor);
+  EXPECT_EQ(target.causes(model.graph->nodes().front(), {.opset = 21, .feeds_shape = true}).at(0).code,
+            Code::shape_tensor);
 }
 
-TEST(Violations, ANodeThatTheOpsetCannotSpell) {
+TEST(Causes, ANodeThatTheOpsetCannotSpell) {
   const Model model = model_of("g (float[3] x) => (float[3] y) { y = Mish(x) }");
   EXPECT_EQ(find_target("opset-13").causes(model.graph->nodes().front(), {13}).at(0).code, Code::opset);
 }
 
-TEST(Violations, NewNodesNeedAKernelInOnnxRuntime) {
+TEST(Causes, NewNodesNeedAKernelInOnnxRuntime) {
   const Model model = model_of("g (bool[3] c) => (bool[3] y) { y = Where(c, c, c) }");
   Node& node = model.graph->nodes().front();
   EXPECT_TRUE(find_target("opset-21").causes(node, {21}).empty());
@@ -179,7 +181,7 @@ TEST(Violations, NewNodesNeedAKernelInOnnxRuntime) {
   EXPECT_EQ(find_target("opset-21").causes(node, {21}).at(0).id, "runtime-kernel/Where");
 }
 
-TEST(Violations, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
+TEST(Causes, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
   const Target target = parse_target(
       "operators.takes = ['*']\nrefuses = [{op = 'Relu', why = 'it fails', only_if = 'x is 3'}]", "t.toml");
   const Model model = model_of(relu);
@@ -190,17 +192,96 @@ TEST(Violations, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
             "Relu: it fails, if x is 3");
 }
 
-TEST(BuiltInTargets, EachIsDescribedAndObjectsToItsOwnWitnesses) {
+/// The ids of all causes in the file as it is, those that show only on some data among them.
+std::vector<std::string> ids_of(const Target& target, const Model& model) {
+  std::vector<std::string> ids;
+  const auto add = [&](const std::vector<TargetCause>& causes) {
+    for (const TargetCause& cause : causes) ids.push_back(cause.id.substr(0, cause.id.find('/')));
+  };
+  const auto shapes = shape_tensors(*model.graph);
+  for (const Node* node : model.graph->all_nodes()) {
+    const Setting setting{model.opset, true, shapes.contains(node->output())};
+    add(target.causes(*node, setting));
+    add(target.data_dependent_causes(*node, setting));
+  }
+  for (const Value* input : model.graph->inputs()) add(target.input_causes(*input));
+  for (const Value* output : model.graph->outputs()) add(target.output_causes(*output));
+  return ids;
+}
+
+TEST(BuiltInTargets, EachWitnessShowsItsOwnConstraint) {
   for (const std::string& name : builtin_target_names()) {
-    const Target target = find_target(name);
+    // An operator that is not listed would hide the constraints on it.
+    const Target target = extend_target(find_target(name), "operators.takes = ['*']", "test");
     EXPECT_EQ(target.name, name);
     EXPECT_FALSE(target.description.empty()) << name;
     for (const Constraint& constraint : target.constraints->refuses) {
-      // One on shapes needs the analysis, which this module does not have.
-      if (constraint.witness.empty() || !constraint.only_if.empty() || constraint.code == Code::shape_tensor) continue;
-      SCOPED_TRACE(name + ": " + constraint.id);
-      EXPECT_NO_THROW(EXPECT_NE(objections(target, model_of(constraint.witness)), ""));
+      if (constraint.witness.empty()) continue;
+      EXPECT_TRUE(std::ranges::contains(ids_of(target, model_of(constraint.witness)), constraint.id))
+          << name << ": " << constraint.id;
     }
+  }
+}
+
+TEST(BuiltInTargets, EveryReleasedIdCanBeDropped) {
+  const Path released = "tests/released_ids.toml";
+  const Entry targets = Entry::parse(read_file(released), released.string());
+  ASSERT_EQ(targets.fields().size(), 16);
+  for (const Entry& ids : targets.fields()) {
+    const std::string file = fmt::format("extends = '{}'\ndrop = {}", ids.key, ids.texts());
+    EXPECT_EQ(error_in(file), "no error");
+  }
+}
+
+TEST(TargetFile, FragmentsAreLaidOverTheBaseAndUnderTheFile) {
+  const TemporaryFolder folder;
+  write_file(folder / "part.toml",
+             "model.fp16 = true\nmodel.static_shapes = true\nrefuses = [{id = 'relu', op = 'Relu'}]");
+  write_file(folder / "chip.toml", "extends = 'opset-21'\ninclude = 'part.toml'\nmodel.fp16 = false");
+  const Target target = find_target(folder / "chip.toml");
+  EXPECT_EQ(std::tuple(target.half_floats, target.open_shapes), std::tuple(false, false));
+  EXPECT_EQ(codes_of(target, model_of(relu)), "unsupported-op");
+  EXPECT_EQ(parse_target("include = 'openvino-2021-importer'", "t.toml").preferred_opset, 13);
+  EXPECT_TRUE(error_in("include = 'rknn-tensor'").ends_with("did you mean 'rknn-tensors'?"));
+  write_file(folder / "part.toml", "include = 'part.toml'");
+  EXPECT_TRUE(error_of([&] { find_target(folder / "chip.toml"); }).contains("in a circle"));
+}
+
+TEST(TargetFile, AFolderStandsForItsTarget) {
+  const TemporaryFolder parent;
+  const Path folder = parent / "acme";
+  create_directory(folder);
+  write_file(folder / "compilers.toml", "");
+  EXPECT_TRUE(error_of([&] { find_target(folder); }).contains("has no target file"));
+  write_file(folder / "a1.toml", "extends = 'opset-21'");
+  EXPECT_EQ(find_target(folder / "").name, "a1");
+  write_file(folder / "a2.toml", "extends = 'a1.toml'");
+  EXPECT_TRUE(error_of([&] { find_target(folder); }).contains("has 2 target files"));
+  write_file(folder / "acme.toml", "extends = 'a2.toml'");
+  EXPECT_EQ(find_target(folder).name, "acme");
+}
+
+TEST(TargetFile, CostsAreInheritedKeyByKey) {
+  const Target base = parse_target("cost = {launch = 1000, stored_byte = 2}", "base.toml");
+  const CostModel costs = extend_target(base, "cost.stored_byte = 0", "t.toml").costs;
+  EXPECT_EQ(std::tuple(costs.launch, costs.stored_byte, costs.materialization_launch), std::tuple(1000.0, 0.0, 50.0));
+  const Model model = model_of(relu);
+  EXPECT_EQ(costs.of(*model.graph) - CostModel().of(*model.graph), 750);
+  EXPECT_TRUE(error_in("cost.launch = -1").starts_with("mine.toml:1: 'launch' must be a finite number from 0 up"));
+}
+
+TEST(TargetFile, AnAlternativeGivesItsOwnWhy) {
+  const Target target = parse_target(R"(
+    operators.takes = ["*"]
+    [[refuses]]
+    op = "Relu"
+    why = "it is refused"
+    when.any = [{ rank = 1, why = "it has one axis" }, { rank = 2, why = "it has two" }, { rank = 3 }])",
+                                     "t.toml");
+  for (const auto& [dims, why] :
+       {std::pair{"2", "it has one axis"}, {"2,2", "it has two"}, {"2,2,2", "it is refused"}}) {
+    const Model model = model_of(fmt::format("g (float[{}] x) => (y) {{ y = Relu(x) }}", dims));
+    EXPECT_EQ(target.causes(model.graph->nodes().front(), {21}).at(0).why, std::string("Relu: ") + why);
   }
 }
 

@@ -53,17 +53,22 @@ Seen values_of(const Value& value, Match&) {
 
 bool feeds_shape(const Value& value, Match& match) {
   if (!match.setting.feeds_shape || !match.subject) return false;
-  return value.producer() == match.subject || !(match.subject->is("Shape") || match.subject->is("Size"));
+  return value.producer() == match.subject || !has_trait(*match.subject, Trait::measures);
 }
 
 bool is_unread(const Value& value, Match&) {
-  const auto reads_only_sizes = [](const Use& use) {
-    return use.node->is("Shape") || use.node->is("Size") || use.node->is("EyeLike");
-  };
+  const auto reads_only_sizes = [](const Use& use) { return has_trait(*use.node, Trait::ignores_values); };
   return value.graph() != nullptr && std::ranges::all_of(value.uses(), reads_only_sizes);
 }
 
-const std::vector<Key<Value>>& tensor_keys() {
+Seen possible_values(const Value& value, Match&) {
+  const Range range = value.fact.range();
+  return range.whole ? one(range.high - range.low + 1) : Seen();
+}
+
+}  // namespace
+
+const std::vector<Key<Value>>& conditions::tensor_keys() {
   static const std::vector<Key<Value>> keys = {
       {"type", parse_type_condition},
       {"rank", [](const Value& v, Match&) { return count(v.fact.rank()); }},
@@ -87,6 +92,9 @@ const std::vector<Key<Value>>& tensor_keys() {
       {"may_be_negative", [](const Value& v, Match&) { return v.fact.range().low < 0; }},
       {"whole", [](const Value& v, Match&) { return v.fact.range().whole; }},
       {"magnitude", [](const Value& v, Match&) { return one(v.fact.range().magnitude()); }},
+      {"lowest", [](const Value& v, Match&) { return one(v.fact.range().low); }},
+      {"highest", [](const Value& v, Match&) { return one(v.fact.range().high); }},
+      {"possible_values", possible_values},
       {"values", values_of},
       {"producer", some_neighbour<producer_of>},
       {"source", some_neighbour<source_of>},
@@ -102,14 +110,12 @@ const std::vector<Key<Value>>& tensor_keys() {
   return keys;
 }
 
-}  // namespace
-
 TensorCondition parse_type_condition(const Entry& entry) {
   return [types = TypeSet::parse(entry)](const Value& value, Match&) { return types.has(value.fact); };
 }
 
 TensorCondition parse_tensor_condition(const Entry& entry) {
-  return parse_table<Value>(entry, tensor_keys(), nullptr, parse_tensor_condition);
+  return parse_table<Value>(entry, tensor_keys(), {}, nullptr, parse_tensor_condition);
 }
 
 }  // namespace onnxfit

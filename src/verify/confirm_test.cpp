@@ -2,7 +2,7 @@
 
 #include "helpers/fake_compiler.hpp"
 #include "helpers/testing.hpp"
-#include "runtime/compilers/recipes.hpp"
+#include "runtime/compilers/environments.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
@@ -115,21 +115,22 @@ TEST_F(FakeOpenCv, FailuresAreToldApart) {
 
 TEST_F(Compilers, EachThatIsInstalledTakesRelu) {
   int asked = 0;
-  for (const Recipe& recipe : recipes()) {
+  for (const Recipe& recipe : builtin_recipes()) {
     if (!is_installed(recipe)) continue;
-    const Confirmation answer = ask({}, std::string(recipe.name), {.compiled = folder_ / recipe.name});
+    const Confirmation answer = ask({}, recipe.name, {.compiled = folder_ / recipe.name});
     EXPECT_TRUE(answer.accepted()) << recipe.name << ": " << answer.message;
     EXPECT_EQ(answer.compiled.empty(), recipe.extension.empty()) << recipe.name;
-    EXPECT_EQ(answer.input_sets == 0, recipe.runs_on.empty()) << recipe.name << ": " << answer.log;
+    EXPECT_EQ(answer.input_sets == 0, !recipe.runs_models) << recipe.name << ": " << answer.log;
     ++asked;
   }
   if (asked == 0) GTEST_SKIP() << "no compiler is installed";
 }
 
 TEST(Recipes, MatchTheTargets) {
-  for (const Recipe& recipe : recipes()) EXPECT_EQ(find_target(std::string(recipe.name)).compiler, recipe.name);
+  const std::vector<Recipe> recipes = builtin_recipes();
+  for (const Recipe& recipe : recipes) EXPECT_EQ(recipe_of(find_target(recipe.name))->description, recipe.description);
   for (const std::string& name : builtin_target_names()) {
-    EXPECT_EQ(find_target(name).compiler, recipe_named(name) != nullptr ? name : "");
+    EXPECT_EQ(find_target(name).compiler, std::ranges::contains(recipes, name, &Recipe::name) ? name : "");
   }
   EXPECT_EQ(parse_target("extends = 'myriad-2021.4'", "mine.toml").compiler, "myriad-2021.4");
 }

@@ -50,7 +50,8 @@ int main(int count, char** words) {
   for (const auto& file : fs::recursive_directory_iterator(repository / "src")) {
     if (file.path().string().ends_with("_test.cpp")) add_models_of(read_file(file), corpus / "model");
   }
-  for (const auto& file : fs::directory_iterator(repository / "targets")) {
+  for (const auto& file : fs::recursive_directory_iterator(repository / "targets")) {
+    if (file.path().extension() != ".toml") continue;
     const std::string text = read_file(file);
     add_seed(corpus / "target", text.substr(0, text.rfind("\n[", 4000)));
   }

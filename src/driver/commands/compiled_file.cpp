@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "io/onnx/onnx_io.hpp"
@@ -36,17 +37,22 @@ std::optional<Receipt> receipt_of(const Path& model) {
   std::istringstream fields(read_file(receipt_path(model)));
   std::string extension;
   size_t compiled_hash = 0, model_hash = 0;
-  if (!(fields >> extension >> compiled_hash >> model_hash) || !compiled_extensions().contains(extension))
-    return std::nullopt;
+  if (!(fields >> extension >> compiled_hash >> model_hash) || !suits_compiled_file(extension)) return std::nullopt;
   const Path compiled = compiled_path(model, extension);
-  return hash_of(compiled) == compiled_hash ? std::optional(Receipt{compiled, model_hash}) : std::nullopt;
+  return compiled != model && hash_of(compiled) == compiled_hash ? std::optional(Receipt{compiled, model_hash})
+                                                                 : std::nullopt;
 }
 
 std::vector<Path> compiled_files_beside(const Path& model) {
   std::vector<Path> files;
-  for (const std::string_view extension : compiled_extensions()) {
+  for (const std::string& extension : compiled_extensions()) {
     const Path file = compiled_path(model, extension);
     if (std::error_code absent; file != model && is_regular_file(file, absent)) files.push_back(file);
+  }
+  // The compiler of a user's own target may write any extension.
+  const auto receipt = receipt_of(model);
+  if (receipt && exists(receipt->compiled) && !std::ranges::contains(files, receipt->compiled)) {
+    files.push_back(receipt->compiled);
   }
   return files;
 }

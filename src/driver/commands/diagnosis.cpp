@@ -28,7 +28,7 @@ Cause cause_of(const Resizing& resizing) {
 
 /// "onnxfit split m.onnx -t npu -o m.npu.stages"
 std::string command_start(std::string_view verb, const Path& model, const std::string& typed_target) {
-  const std::string suffix = names_target_file(typed_target) ? Path(typed_target).stem().string() : typed_target;
+  const std::string suffix = short_name_of_target(typed_target);
   const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ".stages"));
   return fmt::format("onnxfit {} {} -t {} -o {}", verb, path_word(model), path_word(typed_target), path_word(output));
 }

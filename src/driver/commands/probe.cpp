@@ -7,7 +7,7 @@
 #include "driver/fit/blockers.hpp"
 #include "onnxfit/compilers.hpp"
 #include "ops/schema.hpp"
-#include "runtime/compilers/recipes.hpp"
+#include "runtime/compilers/environments.hpp"
 #include "support/error.hpp"
 #include "support/reservation.hpp"
 #include "support/text.hpp"
@@ -63,8 +63,8 @@ ProbeResult probe(const ProbeRequest& request) {
   if (!request.output.empty()) draft.emplace(request.output);
 
   const std::vector<ProbeModel> probes = probes_for(request, target);
-  const std::string identity =
-      fmt::format("{}\n{}\n{}", compiler->name(), request.compiler.compiler, request.compiler.seconds);
+  const std::string identity = fmt::format("{}\n{}\n{}\n{}", compiler->name(), target.file.string(),
+                                           request.compiler.compiler, request.compiler.seconds);
   const Path journal = cache_folder() / "probes" / fmt::format("{:016x}.jsonl", std::hash<std::string>()(identity));
   const std::vector<ProbeAnswer> answers = ask_about(probes, *compiler, journal);
 

@@ -1,5 +1,7 @@
 #include "onnxfit/targets.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "ops/schema.hpp"
@@ -22,8 +24,8 @@ TargetDescription describe_target(const std::string& name) {
   std::ranges::copy_if(operator_names(), std::back_inserter(description.operators),
                        [&](const std::string& op) { return constraints.takes.has(op); });
   for (const Constraint& constraint : constraints.refuses) {
-    const std::string why =
-        with_operator(constraint.why, constraint.ops.size() == 1 ? constraint.ops[0] : "the operator");
+    const std::string why = with_operator(fmt::to_string(fmt::join(constraint.all_whys, "; ")),
+                                          constraint.ops.size() == 1 ? constraint.ops[0] : "the operator");
     description.refusals.push_back({constraint.id, constraint.ops, why, std::string(name_of(constraint.effect)),
                                     std::string(name_of(constraint.evidence))});
   }

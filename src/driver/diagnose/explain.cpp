@@ -8,6 +8,7 @@
 #include "runtime/compilers/messages.hpp"
 #include "support/text.hpp"
 #include "target/constraints.hpp"
+#include "target/known_errors.hpp"
 
 namespace onnxfit {
 namespace {
@@ -161,9 +162,10 @@ std::vector<Cause> causes_behind(std::string_view log, const Model& model, const
   }
   if (!leads.empty()) return likeliest(std::move(leads));
 
-  const auto known = std::ranges::find_if(
-      known_errors(), [&](const KnownError& error) { return !reader.found_among(error.says).empty(); });
-  const bool is_known = known != known_errors().end();
+  const std::vector<KnownError> errors = known_errors(target);
+  const auto known =
+      std::ranges::find_if(errors, [&](const KnownError& error) { return !reader.found_among(error.says).empty(); });
+  const bool is_known = known != errors.end();
   const std::string fragment = is_known ? reader.found_among(known->says) : "";
   for (Cause& cause : causes) {
     const bool is_of_its_kind = is_known && std::ranges::contains(known->codes, cause.code);

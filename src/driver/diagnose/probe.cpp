@@ -9,6 +9,7 @@
 
 #include "driver/diagnose/forms.hpp"
 #include "driver/diagnose/symptom.hpp"
+#include "runtime/compilers/recipes.hpp"
 #include "support/progress.hpp"
 #include "verify/confirm.hpp"
 
@@ -55,6 +56,14 @@ std::string wrapped_list(const std::vector<std::string>& words) {
     text += fmt::format(" {},", toml_string(word));
   }
   return text + "\n]";
+}
+
+/// The new file may be saved anywhere, so a user's own recipe is named with its folder.
+std::string compiler_line(const Target& basis) {
+  const std::optional<Recipe> recipe = recipe_of(basis);
+  if (!recipe) return "";
+  const std::string name = recipe->is_builtin() ? recipe->name : (recipe->folder / recipe->name).string();
+  return fmt::format("compiler = {}\n", toml_string(name));
 }
 
 /// The constraints on an operator that the compiler takes in some forms.
@@ -127,11 +136,11 @@ std::string draft_target(const std::vector<ProbeAnswer>& answers, const Target& 
       "# Written by `onnxfit probe`, from one-node models. Each condition is the simplest that tells a model that "
       "failed from\n"
       "# those that passed, so it may be wider or narrower than the compiler's own.\n"
-      "format = 1\n{}evidence = \"measured\"\n\n"
+      "format = 2\n{}evidence = \"measured\"\n\n"
       "[model]\nopset = {{ min = {}, max = {}, preferred = {} }}\nstatic_shapes = {}\nfp16 = {}\n\n"
       "[operators]\ntakes = {}\n{}",
-      basis.compiler.empty() ? "" : fmt::format("compiler = {}\n", toml_string(basis.compiler)), basis.lowest_opset,
-      basis.highest_opset, basis.preferred_opset, !open_shapes, basis.half_floats, wrapped_list(takes), constraints);
+      compiler_line(basis), basis.lowest_opset, basis.highest_opset, basis.preferred_opset, !open_shapes,
+      basis.half_floats, wrapped_list(takes), constraints);
 }
 
 }  // namespace onnxfit

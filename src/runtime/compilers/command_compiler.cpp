@@ -10,48 +10,35 @@ namespace {
 
 using Verdict = Confirmation::Verdict;
 
-constexpr std::string_view model_slot = "{}", output_slot = "{out}";
 /// A shell, or a script's loader, answers with these when a program or a library is missing.
 constexpr int cannot_run = 126, not_found = 127;
 /// A shell passes on a signal as this plus its number.
 constexpr int signalled = 128;
 
-/// In one pass, so that braces in a path stay as they are.
-std::string filled_in(std::string_view word, const Path& model, const Path& output) {
-  std::string filled;
-  while (!word.empty()) {
-    const bool is_model = word.starts_with(model_slot), is_output = word.starts_with(output_slot);
-    filled += is_model ? model.string() : is_output ? output.string() : std::string(1, word[0]);
-    word.remove_prefix(is_model ? model_slot.size() : is_output ? output_slot.size() : 1);
-  }
-  return filled;
-}
-
 class CommandCompiler : public Compiler {
  public:
-  CommandCompiler(const std::string& line, Seconds limit) : line_(line), words_(split_command(line)), limit_(limit) {
-    for (const std::string& word : words_) Reservation::require_readable(word);  // its script, or its settings
+  CommandCompiler(Recipe recipe, Path prefix, Seconds limit)
+      : recipe_(std::move(recipe)), prefix_(std::move(prefix)), words_(split_command(recipe_.command)), limit_(limit) {
+    for (const std::string& word : filled_words({}, {})) Reservation::require_readable(word);  // its script or settings
   }
 
-  std::string name() const override { return line_; }
-  std::string extension() const override { return std::string(line_.contains(output_slot) ? command_extension : ""); }
+  std::string name() const override { return recipe_.name; }
+  std::string extension() const override { return recipe_.extension; }
   bool runs_models() const override { return false; }
   bool reads_inputs() const override { return false; }
 
   CompileResult compile(const CompileJob& job) override {
     const TemporaryFolder folder;
-    Invocation command{.log = folder / "log.txt"};
-    for (const std::string& word : words_) {
-      command.words.push_back(filled_in(word, job.model, job.compiled.empty() ? folder / "compiled" : job.compiled));
-    }
-    turn_off_telemetry(command, folder.path());
+    const Invocation command{filled_words(job.model, job.compiled.empty() ? folder / "compiled" : job.compiled),
+                             variables_for(recipe_, prefix_), folder / "log.txt"};
     const std::optional<Ending> ending = Process(command).wait(limit_);
     Confirmation answer{.log = read_log(command.log)};
     if (!ending) {
       answer.verdict = Verdict::stalled;
       answer.message = stall_message(limit_);
     } else if (ending->code == cannot_run || ending->code == not_found) {
-      throw Error(fmt::format("the compiler command does not run: {}", complaint_in(answer.log)), "check --compiler");
+      throw Error(fmt::format("the compiler command does not run: {}", complaint_in(answer.log)),
+                  recipe_.folder.empty() ? "check --compiler" : "check its 'command' in compilers.toml");
     } else if (ending->signal != 0 || (ending->code > signalled && ending->code < signalled + 32)) {
       answer.verdict = Verdict::crashed;
       answer.message =
@@ -64,15 +51,24 @@ class CommandCompiler : public Compiler {
   }
 
  private:
-  std::string line_;
+  std::vector<std::string> filled_words(const Path& model, const Path& output) const {
+    std::map<std::string_view, Path> slots = {{"{}", model}, {"{out}", output}};
+    if (!recipe_.folder.empty()) slots.insert({{"{folder}", recipe_.folder}, {"{prefix}", prefix_}});
+    std::vector<std::string> words = words_;
+    for (std::string& word : words) word = filled_in(word, slots);
+    return words;
+  }
+
+  Recipe recipe_;
+  Path prefix_;
   std::vector<std::string> words_;
   Seconds limit_;
 };
 
 }  // namespace
 
-std::unique_ptr<Compiler> command_compiler(const std::string& line, Seconds limit) {
-  return std::make_unique<CommandCompiler>(line, limit);
+std::unique_ptr<Compiler> command_compiler(const Recipe& recipe, const Path& prefix, Seconds limit) {
+  return std::make_unique<CommandCompiler>(recipe, prefix, limit);
 }
 
 }  // namespace onnxfit

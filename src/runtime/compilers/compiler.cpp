@@ -7,6 +7,23 @@
 #include "support/text.hpp"
 
 namespace onnxfit {
+namespace {
+
+/// `python` is that of the environment to run in.
+std::unique_ptr<Compiler> compiler_in(const Recipe& recipe, const Path& python, Seconds limit) {
+  if (!recipe.worker.empty()) return python_compiler(recipe, python, limit);
+  return command_compiler(recipe, python.parent_path().parent_path(), limit);
+}
+
+[[noreturn]] void fail_not_installed(const Recipe& recipe, const Target& target) {
+  const bool has_own_file = !recipe.is_builtin() && !target.file.empty();
+  throw Error(fmt::format("the compiler for {} is not installed", target.name),
+              fmt::format("run `onnxfit targets install {}`{}, or point --compiler at one that you have",
+                          has_own_file ? shell_word(target.file.string()) : recipe.name,
+                          recipe.megabytes > 0 ? fmt::format(" (about {} MB)", recipe.megabytes) : ""));
+}
+
+}  // namespace
 
 std::string_view name_of(Confirmation::Verdict verdict) {
   constexpr std::string_view names[] = {"accepted", "refused", "fallback", "miscomputed", "crashed", "stalled"};
@@ -17,19 +34,13 @@ std::unique_ptr<Compiler> find_compiler(const Target& target, const CompilerChoi
   constexpr std::string_view any_command = "give --compiler a command, with {} for the model's path";
   if (choice.seconds < 1) throw Error("--time-limit must be at least 1", "give a number of seconds");
   const Seconds limit(static_cast<double>(choice.seconds));
-  if (choice.compiler.contains("{}")) return command_compiler(choice.compiler, limit);
-  const Recipe* recipe = recipe_named(target.compiler);
-  if (recipe == nullptr) {
-    throw Error(target.compiler.empty()
-                    ? fmt::format("onnxfit has no compiler of its own for {}", target.name)
-                    : fmt::format("{} names an unknown compiler, '{}'", target.name, target.compiler),
-                std::string(any_command));
-  }
+  if (choice.compiler.contains("{}")) return command_compiler(recipe_for_command(choice.compiler), {}, limit);
+  const std::optional<Recipe> recipe = recipe_of(target);
+  if (!recipe)
+    throw Error(fmt::format("onnxfit has no compiler of its own for {}", target.name), std::string(any_command));
   if (choice.compiler.empty()) {
-    if (is_installed(*recipe)) return python_compiler(*recipe, prefix_of(*recipe) / "bin/python", limit);
-    throw Error(fmt::format("the compiler for {} is not installed", target.name),
-                fmt::format("run `onnxfit targets install {}` (about {} MB), or point --compiler at one that you have",
-                            recipe->name, recipe->megabytes));
+    if (!is_installed(*recipe)) fail_not_installed(*recipe, target);
+    return compiler_in(*recipe, recipe->has_packages() ? prefix_of(*recipe) / "bin/python" : Path("python3"), limit);
   }
   std::error_code unreadable;
   const Path given = choice.compiler, python = is_directory(given, unreadable) ? given / "bin/python" : given;
@@ -37,7 +48,7 @@ std::unique_ptr<Compiler> find_compiler(const Target& target, const CompilerChoi
     throw Error(fmt::format("--compiler {} is no Python and no environment with one", shell_word(choice.compiler)),
                 std::string(any_command));
   }
-  return python_compiler(*recipe, python, limit);
+  return compiler_in(*recipe, python, limit);
 }
 
 }  // namespace onnxfit

@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "runtime/compilers/embedded.hpp"
 #include "support/text.hpp"
-#include "target/entry.hpp"
 
 namespace onnxfit {
 namespace {
@@ -74,23 +72,6 @@ std::string crash_message(std::string_view ending, std::string_view log) {
   const std::string_view text = trimmed(log);
   const std::string last_words = one_line(text.substr(text.rfind('\n') + 1));
   return last_words.empty() ? std::string(ending) : fmt::format("{}, after: {}", ending, last_words);
-}
-
-const std::vector<KnownError>& known_errors() {
-  static const std::vector<KnownError> all = [] {
-    const auto file = std::ranges::find(compiler_files(), "vendor_errors.toml", &EmbeddedFile::name);
-    const Entry table = Entry::parse(file->text, std::string(file->name));
-    std::vector<KnownError> errors;
-    for (const Entry& entry : table.find("error")->elements()) {
-      const auto texts = [&](std::string_view key) {
-        return entry.find(key) ? entry.find(key)->texts() : std::vector<std::string>();
-      };
-      errors.push_back({texts("says"), entry.find("cause")->text(),
-                        entry.find("next") ? entry.find("next")->text() : "", texts("op"), texts("code")});
-    }
-    return errors;
-  }();
-  return all;
 }
 
 }  // namespace onnxfit

@@ -1,4 +1,4 @@
-// The other side of this conversation is workers/serve.py.
+// The other side of this conversation is targets/common/serve.py.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -8,6 +8,7 @@
 #include "runtime/compilers/messages.hpp"
 #include "support/error.hpp"
 #include "support/reservation.hpp"
+#include "target/folders.hpp"
 
 namespace onnxfit {
 namespace {
@@ -20,15 +21,14 @@ constexpr Seconds start_limit(600);
 
 class PythonCompiler : public Compiler {
  public:
-  PythonCompiler(const Recipe& recipe, const Path& python, Seconds limit)
-      : recipe_(recipe), python_(python.has_parent_path() ? absolute(python) : python), limit_(limit) {
+  PythonCompiler(Recipe recipe, const Path& python, Seconds limit)
+      : recipe_(std::move(recipe)), python_(python.has_parent_path() ? absolute(python) : python), limit_(limit) {
     Reservation::require_readable(python_);
-    unpack_workers(scripts_.path());
   }
 
-  std::string name() const override { return std::string(recipe_.name); }
-  std::string extension() const override { return std::string(recipe_.extension); }
-  bool runs_models() const override { return !recipe_.runs_on.empty(); }
+  std::string name() const override { return recipe_.name; }
+  std::string extension() const override { return recipe_.extension; }
+  bool runs_models() const override { return recipe_.runs_models; }
   bool reads_inputs() const override { return true; }
 
   CompileResult compile(const CompileJob& job) override {
@@ -57,20 +57,22 @@ class PythonCompiler : public Compiler {
 
  private:
   void start() {
-    const Path log = scripts_ / "start.txt";
-    Invocation command{
-        {python_, "-B", scripts_ / "serve.py", std::string(recipe_.worker), std::string(recipe_.preload)}, {}, log};
-    if (python_.has_parent_path()) command.environment = environment_for(recipe_, python_.parent_path().parent_path());
-    turn_off_telemetry(command, scripts_.path());
-    worker_ = std::make_unique<Process>(command);
+    const Path log = scratch_ / "start.txt";
+    worker_ = std::make_unique<Process>(
+        Invocation{{python_, "-B", common_folder() / "serve.py", recipe_.folder, recipe_.worker, recipe_.preload},
+                   variables_for(recipe_, python_.parent_path().parent_path()),
+                   log});
     if (worker_->receive_line(start_limit) == "ready") return;
     worker_.reset();
     unavailable(complaint_in(read_log(log)));
   }
 
   [[noreturn]] void unavailable(const std::string& cause) const {
-    throw Error(fmt::format("{} cannot run {}: {}", python_.string(), recipe_.description, cause),
-                fmt::format("`onnxfit targets install {} --force` installs it afresh", recipe_.name));
+    throw Error(
+        fmt::format("{} cannot run {}: {}", python_.string(), recipe_.description, cause),
+        recipe_.is_builtin()
+            ? fmt::format("`onnxfit targets install {} --force` installs it afresh", recipe_.name)
+            : fmt::format("check its worker and its packages in {}", (recipe_.folder / compilers_file).string()));
   }
 
   static void write_job(const CompileJob& job, const Path& folder) {
@@ -89,7 +91,7 @@ class PythonCompiler : public Compiler {
     answer.verdict = verdict == "accepted"   ? Verdict::accepted
                      : verdict == "fallback" ? Verdict::fallback
                                              : Verdict::refused;
-    if (recipe_.runs_on != "itself") answer.stand_in = recipe_.runs_on;
+    answer.stand_in = recipe_.stand_in;
     for (size_t set = 0; exists(folder / fmt::format("outputs-{}.npz", set)); ++set) {
       const NamedTensors by_position = load_npz(folder / fmt::format("outputs-{}.npz", set));
       NamedTensors& outputs = result.outputs.emplace_back();
@@ -99,10 +101,10 @@ class PythonCompiler : public Compiler {
     }
   }
 
-  const Recipe& recipe_;
+  Recipe recipe_;
   Path python_;
   Seconds limit_;
-  TemporaryFolder scripts_;
+  TemporaryFolder scratch_;
   std::unique_ptr<Process> worker_;
 };
 

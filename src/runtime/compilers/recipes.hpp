@@ -1,61 +1,51 @@
-// The vendors' compilers that onnxfit can install and drive.
+// How to get and drive a vendor's compiler: one table of a compilers.toml. docs/reference/compilers.md lists the keys.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "support/process.hpp"
+#include "support/files.hpp"
 
 namespace onnxfit {
 
+struct Target;
+
 struct Recipe {
   /// What a target file's `compiler` key says.
-  std::string_view name;
-  std::string_view description;
+  std::string name, description;
+  /// Of its compilers.toml and its worker. Empty for a command that was given with --compiler.
+  Path folder;
   /// On the disk, once installed.
-  int megabytes;
-  /// Packages, with spaces between: from conda-forge, from PyPI, and from PyPI without their dependencies.
-  std::string_view conda, pip, pip_alone;
-  /// The function in workers/ that drives it, and the module to import once for all models.
-  std::string_view worker, preload;
+  int megabytes = 0;
+  /// Packages from conda-forge, from PyPI, and from PyPI without their dependencies.
+  std::vector<std::string> conda, pip, pip_no_deps;
+  /// Either a Python function that drives it, with a module to import once for all models, or a command line.
+  std::string worker, preload, command;
   /// Of the compiled file. Empty if there is none.
-  std::string_view extension;
-  /// What computes results on this machine: "itself", a stand-in, or nothing.
-  std::string_view runs_on;
-  /// Its wheel needs libraries of the environment that it does not say where to find.
-  bool needs_library_path = false;
-  /// It looks for a USB device for five seconds before each compile.
-  bool waits_for_device = false;
+  std::string extension;
+  /// The worker computes results on this machine, which are then compared.
+  bool runs_models = false;
+  /// What computes them, if the compiled model itself does not.
+  std::string stand_in;
+  std::map<std::string, std::string> environment;
+
+  bool has_packages() const { return !conda.empty() || !pip.empty() || !pip_no_deps.empty(); }
+  bool is_builtin() const;
 };
 
-const std::vector<Recipe>& recipes();
-/// Null if there is none.
-const Recipe* recipe_named(std::string_view name);
+std::vector<Recipe> builtin_recipes();
+/// None if the target has no compiler. Throws Error if it names one that no compilers.toml has.
+std::optional<Recipe> recipe_of(const Target& target);
+/// For a command line with {} in it.
+Recipe recipe_for_command(const std::string& line);
 
-/// Of what a user's own command writes to {out}.
-inline constexpr std::string_view command_extension = ".compiled";
-/// That, and those of the recipes.
-std::set<std::string_view> compiled_extensions();
-
-/// $XDG_CACHE_HOME/onnxfit, or ~/.cache/onnxfit.
-Path cache_folder();
-/// Where the recipe is installed: under $ONNXFIT_COMPILERS, or else in the cache folder.
-Path prefix_of(const Recipe& recipe);
-bool is_installed(const Recipe& recipe);
-
-/// Prints its progress to stderr, unless `quiet`. Needs Python 3 and the network. Throws Error.
-void install(const Recipe& recipe, bool quiet);
-
-/// Writes the files of workers/ into `folder`.
-void unpack_workers(const Path& folder);
-
-/// Variables for a worker that runs in the environment at `prefix`.
-std::map<std::string, std::string> environment_for(const Recipe& recipe, const Path& prefix);
-
-/// For the command and any Python that it starts. `scratch` must outlast it.
-void turn_off_telemetry(Invocation& command, const Path& scratch);
+/// Whether a file beside a model may have this extension without being taken for the model or its weights.
+bool suits_compiled_file(std::string_view extension);
+/// Those that the built-in recipes and a user's own command write.
+std::set<std::string> compiled_extensions();
 
 }  // namespace onnxfit
