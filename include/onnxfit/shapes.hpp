@@ -16,6 +16,11 @@ namespace onnxfit {
 class SizeRefusal : public Error {
  public:
   using Error::Error;
+
+  /// Where the graph leaves a choice, the lines that name each `--reading` and say what it means.
+  std::vector<std::string> choices;
+  /// What to add to the command's arguments so that it goes through, with the first reading of each choice.
+  std::vector<std::string> arguments;
 };
 
 /// A node that does not take some input size.
@@ -80,6 +85,8 @@ struct SizeVerdict {
   /// If refused: the nearest sizes that work, as values for --shape, and the sizes around them for each axis at fault.
   std::vector<std::string> nearest, alternatives;
   std::string next_command;
+  /// Values for --reading: the first of each choice that the graph leaves. `alternatives` then names all of them.
+  std::vector<std::string> readings;
 };
 
 struct ShapesRequest {

@@ -22,6 +22,7 @@ def check(
     target: FilePath,
     *,
     shapes: Shapes | None = None,
+    readings: Sequence[str] = (),
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
@@ -34,7 +35,7 @@ def check(
     """Lists every reason for which one target refuses the model."""
     with Scratch() as scratch:
         words = [scratch.model(model), *scratch.input_words(shapes, inputs, constants, ranges)]
-        words += _target_words(target, max_rows, allow_approximate, report)
+        words += repeated("--reading", readings) + _target_words(target, max_rows, allow_approximate, report)
         answer = call("check", words + optional("--confirm", confirm) + optional("--compiler", compiler))
     if answer["kind"] != "check":
         raise ValueError(f"check() takes one target, not '{target}'; call it once for each")
@@ -47,6 +48,7 @@ def fix(
     output: FilePath | None = None,
     *,
     shapes: Shapes | None = None,
+    readings: Sequence[str] = (),
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
@@ -65,7 +67,7 @@ def fix(
         written = scratch.path(".onnx") if output is None else output
         words = [scratch.model(model), f"--output={path_word(written)}"]
         words += scratch.input_words(shapes, inputs, constants, ranges)
-        words += _target_words(target, max_rows, allow_approximate, report)
+        words += repeated("--reading", readings) + _target_words(target, max_rows, allow_approximate, report)
         words += optional("--no-verify", not verify) + optional("--partial", partial)
         result = decode(
             FixResult, call("fix", words + optional("--confirm", confirm) + optional("--compiler", compiler))
@@ -85,6 +87,7 @@ def split(
     host: Sequence[str] = (),
     cut: Sequence[str] = (),
     shapes: Shapes | None = None,
+    readings: Sequence[str] = (),
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
@@ -96,7 +99,7 @@ def split(
     """Fixes what can be fixed, and cuts the rest into stages for the host, in the folder `output`."""
     with Scratch() as scratch:
         words = [scratch.model(model), f"--output={path_word(output)}", *optional("--no-verify", not verify)]
-        words += repeated("--host", host) + repeated("--cut", cut)
+        words += repeated("--host", host) + repeated("--cut", cut) + repeated("--reading", readings)
         words += scratch.input_words(shapes, inputs, constants, ranges)
         return decode(SplitResult, call("split", words + _target_words(target, max_rows, allow_approximate, report)))
 

@@ -68,7 +68,9 @@ Options input_options(ModelOptions& options) {
   return {
       {"--shape", "NAME:SIZES", "An input's sizes, as in image:1,3,224,224; a name in place of a size opens the axis",
        &options.shapes},
-      {"--reading", "NODE:N", "Where a baked size can be read in several ways, take this one", &options.readings},
+      {"--reading", "NODE:N",
+       "Where the graph does not decide what a constant means at the sizes of --shape, take this reading",
+       &options.readings},
       {"--set", "NAME=VALUE", "Make an input a constant", &options.constants},
       {"--assume", "NAME:LOW..HIGH", "Promise that an input's values stay within these bounds", &options.ranges},
       {"--inputs", "FILE.npz", "Sample data, one array for each input", &options.samples},

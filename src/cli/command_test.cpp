@@ -206,6 +206,17 @@ TEST_F(CommandLine, ThePrintedCommandRuns) {
   succeed(next);
 }
 
+TEST_F(CommandLine, AQuestionAboutSizesEndsWithTheCommandThatAnswersIt) {
+  write_model("g (float[8] x) => (float[] y) <int64[1] a = {2}, int64[1] b = {6}> { y = Slice(x, a, b) }", "m.onnx");
+  for (const std::string command :
+       {"simplify m.onnx -o out.onnx --shape 16", "fix m.onnx -t myriad -o out.onnx --shape 16 --no-verify"}) {
+    ASSERT_EQ(run(command), exit_no);
+    EXPECT_TRUE(printed.contains("--reading y:2   ends [6] -> [14]")) << printed;
+    EXPECT_TRUE(printed.contains("run: onnxfit " + command + " --reading y:1\n")) << printed;
+    succeed(command + " --reading y:1");
+  }
+}
+
 TEST_F(CommandLine, ALogInUtf16GetsAMessage) {
   write_file("log.txt", std::string("\xff\xfen\0o\0", 6));
   expect_refusal("explain m.onnx -t myriad log.txt", "log.txt is not UTF-8");

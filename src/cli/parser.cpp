@@ -144,9 +144,9 @@ int parse_and_run(std::vector<std::string> arguments, Console& console) {
 int run_command_line(std::vector<std::string> arguments, Console console) {
   console.json = std::ranges::contains(arguments, "--json");  // for an error in the other arguments
   try {
-    return parse_and_run(std::move(arguments), console);
+    return parse_and_run(arguments, console);
   } catch (const std::exception&) {
-    return report_failure(std::current_exception(), console);
+    return report_failure(std::current_exception(), console, arguments);
   }
 }
 

@@ -12,7 +12,8 @@
 namespace onnxfit {
 namespace {
 
-std::string fix_command_for(const ShapesRequest& request) {
+std::string fix_command_for(ShapesRequest request, const SizeVerdict& verdict) {
+  request.options.readings.append_range(verdict.readings);
   const Path output = Path(request.model).replace_extension("resized.onnx");
   return fmt::format("onnxfit fix {}{} -t TARGET -o {}", path_word(request.model), option_words(request.options),
                      path_word(output));
@@ -26,7 +27,7 @@ ShapesResult answer(const ShapesRequest& request) {
   if (request.options.shapes.empty()) return survey_sizes(model, options);
 
   ShapesResult result{.asked = judge_sizes(model, declared, options)};
-  if (result.asked->verdict == "baked") result.asked->next_command = fix_command_for(request);
+  if (result.asked->verdict == "baked") result.asked->next_command = fix_command_for(request, *result.asked);
   if (result.asked->verdict != "works") return result;
   infer(*model.graph);
   result.notes = blind_spots(model);

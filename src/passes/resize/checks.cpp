@@ -1,11 +1,11 @@
-// No file computes the right answer at a new size, so a resized model is held to what must be true of it.
+#include "passes/resize/checks.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "ops/traits.hpp"
-#include "passes/resize/plan.hpp"
-#include "runtime/chain.hpp"
+#include "passes/resize/explain.hpp"
 #include "support/progress.hpp"
 #include "verify/inputs.hpp"
 #include "verify/oracle.hpp"
@@ -13,196 +13,161 @@
 namespace onnxfit::resizing {
 namespace {
 
-/// These entries along `axis`, where each takes `width` positions.
-Tensor entries(const Tensor& tensor, int64_t axis, const Dims& positions, int64_t width = 1) {
+using Outcome = SeparateRuns::Outcome;
+
+/// Axes that the file leaves open stay so, and get sizes that are quick to run.
+Model model_at(const Plan& plan, Sizes sizes) {
+  for (const std::string& name : plan.change.always_open) sizes.erase(name);
+  return apply(plan, binding_to(sizes));
+}
+
+bool is_random(const Model& model) {
+  return std::ranges::any_of(model.graph->all_nodes(),
+                             [](const Node* node) { return node->domain.empty() && is_unpredictable(*node); });
+}
+
+/// One of the `count` entries along `axis`, repeated.
+Tensor entry_of(const Tensor& tensor, int64_t axis, int64_t entry, int64_t count, int64_t repeats) {
   Dims dims = tensor.dims();
-  const int64_t each = byte_count(tensor.type(), strides_of(dims)[axis]), line = each * dims[axis];
+  const int64_t width = dims[axis] / count, each = byte_count(tensor.type(), strides_of(dims)[axis] * width);
   std::vector<std::byte> bytes;
-  for (int64_t start = 0; start < std::ssize(tensor.bytes()); start += line) {
-    for (const int64_t position : positions)
-      bytes.append_range(tensor.bytes().subspan(start + position * width * each, width * each));
+  for (int64_t start = 0; start < std::ssize(tensor.bytes()); start += each * count) {
+    for (int64_t i = 0; i < repeats; ++i) bytes.append_range(tensor.bytes().subspan(start + entry * each, each));
   }
-  dims[axis] = std::ssize(positions) * width;
+  dims[axis] = width * repeats;
   return {tensor.type(), std::move(dims), std::move(bytes)};
 }
 
 /// Where the entries of the batch lie in each input and output.
-class Batch {
+class BatchLayout {
  public:
-  Batch(const Plan& plan, const std::string& name) : symbol_(Expr::symbol(name)) {
+  explicit BatchLayout(const Plan& plan) : batch_(Expr::symbol(plan.change.batch)) {
     for (size_t i = 0; i < plan.model.inputs.size(); ++i)
-      place(plan.model.inputs[i].name, plan.model.graph->inputs()[i]->fact.shape);
-    for (size_t i = 0; i < plan.model.outputs.size(); ++i) place(plan.model.outputs[i].name, plan.reading.outputs[i]);
+      place(plan.model.inputs[i].name, plan.model.graph->inputs()[i]->fact.shape, true);
+    // A result without the batch may be any one entry's, and only a trace at 1 shows whose it should be.
+    const bool may_share = plan.change.from.at(plan.change.batch) == 1;
+    for (size_t i = 0; i < plan.model.outputs.size(); ++i)
+      place(plan.model.outputs[i].name, plan.solution.outputs[i], may_share);
   }
 
   /// Leaves out the tensors that cannot be taken apart.
-  NamedTensors select(const NamedTensors& tensors, const Dims& positions, int64_t count) const {
+  NamedTensors select(const NamedTensors& tensors, int64_t entry, int64_t count, int64_t repeats) const {
     NamedTensors selected;
     for (const auto& [name, tensor] : tensors) {
       const auto axis = axes_.find(name);
       if (axis == axes_.end() || !is_numeric(tensor.type())) continue;
-      selected[name] =
-          axis->second < 0 ? tensor : entries(tensor, axis->second, positions, tensor.dims()[axis->second] / count);
+      selected[name] = axis->second ? entry_of(tensor, *axis->second, entry, count, repeats) : tensor;
     }
     return selected;
   }
 
-  const std::vector<std::string>& unplaced() const { return unplaced_; }
-
  private:
-  void place(const std::string& name, const std::optional<Shape>& shape) {
-    const auto follows = [&](const Expr& size) { return share_a_symbol(size, symbol_); };
-    if (!shape || shape->depends_on(Source::data) || shape->depends_on(Source::analysis))
-      return unplaced_.push_back(name);
+  void place(const std::string& name, const std::optional<Shape>& shape, bool may_share) {
+    if (!shape || shape->depends_on(Source::data) || shape->depends_on(Source::analysis)) return;
+    const auto follows = [&](const Expr& size) { return share_a_symbol(size, batch_); };
     const auto axis = std::ranges::find_if(*shape, follows);
-    if (axis != shape->end() && (std::ranges::count_if(*shape, follows) > 1 || follows(floor_div(*axis, symbol_)))) {
-      return unplaced_.push_back(name);
+    if (axis == shape->end()) {
+      if (may_share) axes_[name] = std::nullopt;
+    } else if (std::ranges::count_if(*shape, follows) == 1 && !follows(floor_div(*axis, batch_))) {
+      axes_[name] = axis - shape->begin();
     }
-    axes_[name] = axis == shape->end() ? -1 : axis - shape->begin();
   }
 
-  Expr symbol_;
-  /// -1 where the tensor is the same for all entries.
-  std::map<std::string, int64_t> axes_;
-  std::vector<std::string> unplaced_;
+  Expr batch_;
+  /// None where the tensor is the same for all entries.
+  std::map<std::string, std::optional<int64_t>> axes_;
 };
 
-class Checker {
- public:
-  Checker(const Plan& plan, Resizing& report)
-      : plan_(plan), report_(report), original_(at(plan.model, plan.move.from)) {}
+/// Fills a whole traced batch with copies of one entry, so that an original that mixes its entries shows it too.
+SeparateRuns compare_entries(const Plan& plan) {
+  constexpr int64_t most_runs = 8;
+  const SizeChange& change = plan.change;
+  const int64_t traced = change.from.at(change.batch), wanted = change.to.at(change.batch);
+  Sizes with_old_batch = change.to;
+  with_old_batch[change.batch] = traced;
+  const Model original = model_at(plan, with_old_batch), resized = model_at(plan, change.to);
+  const Session reference = Session::of(original), candidate = Session::of(resized);
+  const auto samples = accepted_inputs(resized, candidate);
+  if (samples.empty()) return {Outcome::unknown, "the model refuses the generated inputs"};
+  const NamedTensors results = candidate.run(samples[0]);
 
-  void run(const Model& result) {
-    const Session original = Session::of(original_);
-    const auto samples = accepted_inputs(original_, original, {}, 2);
-    if (samples.empty())
-      return report_.notes.push_back("nothing was checked: the original refuses the generated inputs");
-    const std::vector<Node*> nodes = original_.graph->all_nodes();
-    const bool is_random =
-        std::ranges::any_of(nodes, [](const Node* node) { return node->domain.empty() && is_unpredictable(*node); });
-    const std::optional<Runnable> general = is_random ? std::nullopt : at_traced_sizes(original, samples);
-    const auto [inputs, outputs] = at_new_sizes(result);
-
-    const std::string batch = batch_axis();
-    const auto moves_too = [&](const auto& entry) { return entry.first != batch && moves(entry.first); };
-    const bool is_only_batch = std::ranges::none_of(plan_.move.from, moves_too);
-    if (!is_random && !batch.empty() && (is_only_batch || general)) {
-      against_single_runs(batch, is_only_batch ? original_ : general->model,
-                          is_only_batch ? original : *general->session, inputs, outputs);
-    }
-    if (is_random || batch.empty() || !is_only_batch) {
-      report_.notes.emplace_back("the values at the new size are unverified: the original cannot compute them");
-    }
+  const BatchLayout layout(plan);
+  const int64_t runs = std::min(wanted, most_runs);
+  Oracle oracle(original);
+  for (int64_t run = 0; run < runs; ++run) {
+    const int64_t entry = run + 1 == runs ? wanted - 1 : run;
+    const NamedTensors inputs = layout.select(samples[0], entry, wanted, traced);
+    const Trial trial = oracle.judge(inputs, layout.select(reference.run(inputs), 0, traced, traced),
+                                     layout.select(results, entry, wanted, traced));
+    if (trial.outcome == Trial::Outcome::differed) return {Outcome::differ, trial.detail};
   }
+  if (layout.select(results, 0, wanted, 1).size() < results.size())
+    return {Outcome::unknown, "the shape of an output does not show which entry each row belongs to"};
+  return {Outcome::agree, fmt::format("a batch of {} equals separate runs at {}{}", wanted, traced,
+                                      runs < wanted ? fmt::format(", in {} of its entries", runs) : "")};
+}
 
- private:
-  bool moves(const std::string& name) const {
-    return !std::ranges::contains(plan_.move.always_open, name) && plan_.move.from.at(name) != plan_.move.to.at(name);
+/// The edits are formulas over the changing axes. At the traced sizes they must give the original back.
+void check_at_traced_sizes(const Plan& plan, const Model& original, const Session& reference,
+                           const NamedTensors& inputs, Resizing& report) {
+  if (plan.solution.readings.empty() || is_random(original)) return;
+  try {
+    const Session general = Session::of(apply(plan, std::identity()));
+    const Trial trial = Oracle(original).judge(inputs, reference.run(inputs), general.run(inputs));
+    if (trial.outcome == Trial::Outcome::differed)
+      throw cannot_resize(plan, "with the repairs, at the old size, " + trial.detail);
+    report.checked.emplace_back("with the changed axes open, the repaired graph equals the original at the old size");
+  } catch (const Declined& declined) {
+    report.notes.push_back("the repairs could not be checked at the old size: " + declined.reason);
+  } catch (const ReferenceError& error) {
+    report.notes.push_back(fmt::format("the repairs could not be checked at the old size: {}", error.what()));
   }
+}
 
-  Model at(const Model& model, Sizes sizes) const {
-    for (const std::string& name : plan_.move.always_open) sizes.erase(name);
-    Model copy = model.clone();
-    bind_inputs(copy, binding_to(sizes));
-    infer(*copy.graph);
-    return copy;
+void check_that_it_runs(const Plan& plan, const Model& result, Resizing& report) {
+  Sizes opened;
+  for (const std::string& name : plan.change.opened) opened[plan.wanted.at(name).text()] = plan.change.to.at(name);
+  Model pinned = result.clone();
+  bind_inputs(pinned, binding_to(opened));
+  infer(*pinned.graph);
+  try {
+    if (accepted_inputs(pinned, Session::of(result)).empty())
+      throw cannot_resize(plan, "ONNX Runtime does not run the repaired graph");
+  } catch (const ReferenceExhausted&) {
+    throw;
+  } catch (const ReferenceError& error) {
+    throw cannot_resize(plan, fmt::format("ONNX Runtime does not load the repaired graph: {}", error.what()));
   }
-
-  [[noreturn]] void refuse(const std::string& why) const {
-    throw SizeRefusal(fmt::format("{} cannot be given these sizes: {}", plan_.model.path.string(), why),
-                      "export it again at the new size");
-  }
-
-  /// The repairs are formulas over the moving axes. At the traced sizes they must give the original back.
-  std::optional<Runnable> at_traced_sizes(const Session& original, const std::vector<NamedTensors>& samples) {
-    if (plan_.reading.decisions.empty()) return std::nullopt;
-    try {
-      Runnable general{.model = carried_out(plan_, true), .is_file = false};
-      general.load();
-      for (const NamedTensors& sample : samples) {
-        const Trial trial = Oracle(original_).judge(sample, original.run(sample), general.session->run(sample));
-        if (trial.outcome == Trial::Outcome::differed) refuse("with the repairs, at the old size, " + trial.detail);
-      }
-      report_.checked.emplace_back(
-          "with the changed axes open, the repaired graph equals the original at the old size");
-      return general;
-    } catch (const Declined& declined) {
-      report_.notes.push_back("the repairs could not be checked at the old size: " + declined.reason);
-      return std::nullopt;
-    }
-  }
-
-  Session loaded(const Model& result) const {
-    try {
-      return Session::of(result);
-    } catch (const ReferenceError& error) {
-      refuse(fmt::format("ONNX Runtime does not load the repaired graph: {}", error.what()));
-    }
-  }
-
-  std::pair<NamedTensors, NamedTensors> at_new_sizes(const Model& result) {
-    Sizes opened;
-    for (const std::string& name : plan_.opened()) opened[plan_.wanted.at(name).text()] = plan_.move.to.at(name);
-    const Session session = loaded(result);
-    const auto samples = accepted_inputs(at(result, opened), session);
-    if (samples.empty()) refuse("ONNX Runtime does not run the repaired graph");
-    report_.checked.emplace_back(opened.empty() ? "it runs at the new size" : "it runs at a second size");
-    return {samples[0], session.run(samples[0])};
-  }
-
-  /// The first moving axis that leads an input of several axes.
-  std::string batch_axis() const {
-    for (const Value* input : plan_.model.graph->inputs()) {
-      if (input->fact.rank() < 2 || input->fact.shape->front().is_number()) continue;
-      if (const std::string name = input->fact.shape->front().text(); moves(name)) return name;
-    }
-    return {};
-  }
-
-  void against_single_runs(const std::string& name, const Model& reference_model, const Session& reference,
-                           const NamedTensors& inputs, const NamedTensors& outputs) {
-    constexpr int64_t most_runs = 8;
-    const Batch batch(plan_, name);
-    const int64_t traced = plan_.move.from.at(name), wanted = plan_.move.to.at(name);
-    const Dims whole = sequence(0, traced), backwards(whole.rbegin(), whole.rend());
-    Oracle oracle(reference_model);
-    for (int64_t first = 0; first < std::min(wanted, most_runs * traced); first += traced) {
-      Dims positions;
-      for (const int64_t offset : whole) positions.push_back((first + offset) % wanted);
-      const NamedTensors part = batch.select(inputs, positions, wanted), results = reference.run(part);
-      const Trial trial =
-          oracle.judge(part, batch.select(results, whole, traced), batch.select(outputs, positions, wanted));
-      if (trial.outcome != Trial::Outcome::differed) continue;
-      // In a true batch, the order of the entries makes no difference.
-      const NamedTensors reversed = reference.run(batch.select(part, backwards, traced));
-      const NamedTensors restored = batch.select(reversed, backwards, traced);
-      if (oracle.judge(part, batch.select(results, whole, traced), restored).outcome == Trial::Outcome::differed) {
-        return report_.notes.push_back(
-            fmt::format("the values at the new size are unverified: the model mixes the entries along {}", name));
-      }
-      refuse("against separate runs of the original, " + trial.detail);
-    }
-    for (const std::string& tensor : batch.unplaced()) {
-      report_.notes.push_back(
-          fmt::format("'{}' was not compared: its shape does not show which entry each row belongs to", tensor));
-    }
-    if (batch.unplaced().size() >= outputs.size()) return;
-    report_.checked.push_back(
-        fmt::format("a batch of {} equals separate runs at {}{}", wanted, traced,
-                    wanted > most_runs * traced ? fmt::format(", in its first {} entries", most_runs * traced) : ""));
-  }
-
-  const Plan& plan_;
-  Resizing& report_;
-  Model original_;
-};
+  report.checked.emplace_back(opened.empty() ? "it runs at the new size" : "it runs at a second size");
+}
 
 }  // namespace
+
+SeparateRuns compare_with_separate_runs(const Plan& plan) {
+  if (const Node* node = plan.solution.mixes_batch)
+    return {Outcome::differ, fmt::format("{} '{}' computes across the entries", node->op, node->label())};
+  if (is_random(plan.model)) return {Outcome::unknown, "the model draws random numbers"};
+  const Progress progress("comparing the new batch with separate runs");
+  try {
+    return compare_entries(plan);
+  } catch (const Declined& declined) {
+    return {Outcome::unknown, declined.reason};
+  } catch (const ShapeError& error) {
+    return {Outcome::unknown, error.what()};
+  } catch (const ReferenceError& error) {
+    return {Outcome::unknown, error.what()};
+  }
+}
 
 void check_result(const Plan& plan, const Model& result, Resizing& report) {
   const Progress progress("checking the new sizes");
   try {
-    Checker(plan, report).run(result);
+    const Model original = model_at(plan, plan.change.from);
+    const Session reference = Session::of(original);
+    const auto samples = accepted_inputs(original, reference);
+    if (samples.empty()) return report.notes.push_back("nothing was run: the original refuses the generated inputs");
+    check_at_traced_sizes(plan, original, reference, samples[0], report);
+    check_that_it_runs(plan, result, report);
   } catch (const ReferenceError& error) {
     report.notes.push_back(fmt::format("the new sizes are unverified: {}", error.what()));
   }

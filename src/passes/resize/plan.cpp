@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "ops/onnx_node.hpp"
+#include "passes/resize/steps.hpp"
 #include "rewrite/canonicalize.hpp"
 
 namespace onnxfit::resizing {
@@ -48,7 +48,7 @@ void place_open_axes(Plan& plan, const std::vector<Axis>& axes) {
   }
   if (wish.empty()) return;
   const auto probe = std::make_shared<Model>(plan.model.clone());
-  bind_inputs(*probe, binding_to(plan.move.from));
+  bind_inputs(*probe, binding_to(plan.change.from));
   const Demands demands = demands_of(*probe->graph);
   const Sizes traced = sizes_near(demands, wish).value_or(wish);
 
@@ -57,64 +57,58 @@ void place_open_axes(Plan& plan, const std::vector<Axis>& axes) {
     if (axis.declared.is_number()) continue;
     const int64_t size = traced.at(axis.name);
     const bool is_baked = !sizes_along(demands, axis.name, traced, limit_for(size)).is_endless();
-    plan.move.from[axis.name] = size;
+    plan.change.from[axis.name] = size;
     if (axis.wanted.is_number()) {
-      plan.move.to[axis.name] = axis.wanted.number();
+      plan.change.to[axis.name] = axis.wanted.number();
       if (axis.wanted == size) settled[axis.name] = size;
       is_repairable &= axis.wanted == size || is_baked;
     } else if (axis.wanted == axis.declared || !is_baked) {
-      plan.move.always_open.push_back(axis.name);
+      plan.change.always_open.push_back(axis.name);
       other_wish[axis.name] = size * 2;
     }
   }
   Sizes fixed = traced;
   std::erase_if(fixed, [&](const auto& entry) { return other_wish.contains(entry.first); });
   const Sizes other = sizes_near(demands, other_wish, fixed).value_or(traced);
-  for (const std::string& name : plan.move.always_open) plan.move.to[name] = other.at(name);
+  for (const std::string& name : plan.change.always_open) plan.change.to[name] = other.at(name);
 
   // A graph that takes many sizes, but not this one, has nothing baked in that a repair could mend.
   if (!is_repairable) {
-    plan.reading = {.demands = demands, .traced = probe};
+    plan.solution = {.demands = demands, .traced = probe};
     return;
   }
   bind_inputs(plan.model, binding_to(settled));
 }
 
-ReadingOptions reading_options(const ResizeOptions& options) {
-  ReadingOptions parsed{.allow_approximate = options.allow_approximate};
-  for (const std::string& text : options.readings) {
-    const size_t colon = text.rfind(':');
-    const char* end = text.data() + text.size();
-    int64_t number = 0;
-    if (colon == std::string::npos || std::from_chars(text.data() + colon + 1, end, number).ptr != end) {
-      throw Error(fmt::format("--reading {} is no choice of a reading", text),
-                  "write a node and a number, as in --reading /view:2");
-    }
-    if (parsed.chosen.emplace(text.substr(0, colon), number).first->second != number)
-      throw Error(fmt::format("--reading {} contradicts an earlier --reading for that node", text), "give one of them");
+/// The first changing axis that leads an input of several axes.
+std::string leading_axis(const Plan& plan) {
+  for (const Value* input : plan.model.graph->inputs()) {
+    if (input->fact.rank() < 2 || input->fact.shape->front().is_number()) continue;
+    const std::string name = input->fact.shape->front().text();
+    if (std::ranges::contains(plan.change.opened, name) || std::ranges::contains(plan.change.moving(), name))
+      return name;
   }
-  return parsed;
+  return {};
 }
 
-void require_all_used(const ReadingOptions& options, const Reading& reading) {
-  for (const auto& [node, number] : options.chosen) {
-    if (reading.settled.contains(node)) continue;
-    throw Error(fmt::format("--reading {}:{} names no node whose sizes can be read in several ways", node, number),
-                "leave it out, and onnxfit says where there is a choice");
-  }
-}
-
-void make_edits(Node& node, const Option& option, const Binding& bind) {
+/// Returns whether the node is still in use.
+bool make_edits(Node& node, const Reading& reading, const Binding& bind) {
   Builder b(Builder::InPlace{}, node, {.fold_bytes = RewriteOptions().constant_bytes}, "resize");
-  for (const Edit& edit : option.edits) {
-    Value* made = edit.build(b, bind).value();
-    if (edit.operand == Edit::whole_node) {
-      node.output()->replace_uses_with(made);
-      made->name = node.output()->name;
-    } else {
+  try {
+    for (const Edit& edit : reading.edits) {
+      if (!edit.is_needed(bind)) continue;
+      Value* made = edit.build(b, bind).value();
+      if (edit.replaces_node) {
+        node.output()->replace_uses_with(made);
+        made->name = node.output()->name;
+        return false;
+      }
       node.set_input(edit.operand, made);
     }
+  } catch (const Declined& declined) {
+    decline(fmt::format("{} '{}': {}", node.op, node.label(), declined.reason));
   }
+  return true;
 }
 
 /// New nodes, such as Range, may be younger than the file.
@@ -139,85 +133,63 @@ Binding Plan::to_wanted() const {
   };
 }
 
-std::vector<std::string> Plan::opened() const {
-  std::vector<std::string> names;
-  for (const auto& [name, size] : wanted) {
-    if (!size.is_number() && !std::ranges::contains(move.always_open, name)) names.push_back(name);
-  }
-  return names;
-}
-
-bool Plan::needs(const Decision& decision) const {
-  const auto stays_open = [&](const Edit& edit) { return !bound(edit.after, to_wanted()).is_static(); };
-  return decision.option.changes > 0 || std::ranges::any_of(decision.option.edits, stays_open);
-}
-
-Reading general_reading(const Model& model, Move& move, const std::vector<std::string>& axes,
-                        const ReadingOptions& options) {
+Solution general_solution(const Model& model, SizeChange& change, const std::vector<std::string>& axes,
+                          const SearchOptions& options) {
   // Unequal factors tell height from width; equal ones suit a model that needs them equal.
-  for (size_t i = 0; i < axes.size(); ++i) move.to[axes[i]] = move.from.at(axes[i]) * (2 + std::ssize(axes) - 1 - i);
-  Reading reading = best_reading(model, move, options);
-  if (reading.works || axes.empty()) return reading;
-  for (const std::string& axis : axes) move.to[axis] = move.from.at(axis) * 2;
-  if (axes.size() > 1) reading = best_reading(model, move, options);
-  if (reading.works) return reading;
+  for (size_t i = 0; i < axes.size(); ++i)
+    change.to[axes[i]] = change.from.at(axes[i]) * (2 + std::ssize(axes) - 1 - i);
+  Solution solution = solve(model, change, options);
+  if (solution.works || axes.empty()) return solution;
+  for (const std::string& axis : axes) change.to[axis] = change.from.at(axis) * 2;
+  if (axes.size() > 1) solution = solve(model, change, options);
+  if (solution.works) return solution;
 
   // Its demands still tell which sizes would do.
-  Move other = move;
-  for (const std::string& axis : axes) other.to[axis] = move.from.at(axis);
+  SizeChange other = change;
+  for (const std::string& axis : axes) other.to[axis] = change.from.at(axis);
   for (const std::string& axis : axes) {
-    SizeSet sizes = sizes_along(reading.demands, axis, other.to, limit_for(move.to.at(axis)));
-    std::erase(sizes.members, move.from.at(axis));
-    const auto size = sizes.nearest(move.to.at(axis));
-    if (!size) return reading;
+    SizeSet sizes = sizes_along(solution.demands, axis, other.to, limit_for(change.to.at(axis)));
+    std::erase(sizes.members, change.from.at(axis));
+    const auto size = sizes.nearest(change.to.at(axis));
+    if (!size) return solution;
     other.to[axis] = *size;
   }
-  Reading second = best_reading(model, other, options);
-  if (!second.works) return reading;
-  move = other;
+  Solution second = solve(model, other, options);
+  if (!second.works) return solution;
+  change = other;
   return second;
 }
 
-Plan plan_for(const Model& model, const DeclaredShapes& declared, const ResizeOptions& options) {
+Plan plan_for(const Model& model, const DeclaredShapes& declared, const SearchOptions& options, Batch batch) {
   Plan plan{.model = model.clone()};
+  remove_dead_code(*plan.model.graph);
+  SizeChange& change = plan.change;
   const std::vector<Axis> axes = name_axes(plan.model, declared);
   for (const Axis& axis : axes) {
     plan.wanted[axis.name] = axis.wanted;
     if (!axis.declared.is_number()) continue;
-    plan.move.from[axis.name] = axis.declared.number();
-    plan.move.to[axis.name] = (axis.wanted.is_number() ? axis.wanted : axis.declared).number();
+    change.from[axis.name] = axis.declared.number();
+    change.to[axis.name] = (axis.wanted.is_number() ? axis.wanted : axis.declared).number();
   }
   place_open_axes(plan, axes);
-  const ReadingOptions chosen = reading_options(options);
-  if (!plan.reading.traced) {
-    for (const Axis& axis : axes) {
-      if (axis.position == 0 && plan.move.from.at(axis.name) == 1) plan.move.batches.push_back(axis.name);
-    }
-    plan.reading = general_reading(plan.model, plan.move, plan.opened(), chosen);
+  for (const auto& [name, size] : plan.wanted) {
+    if (!size.is_number() && !std::ranges::contains(change.always_open, name)) change.opened.push_back(name);
   }
-  if (plan.reading.works) require_all_used(chosen, plan.reading);
+  if (plan.solution.traced) return plan;
+  if (batch != Batch::none) change.batch = leading_axis(plan);
+  change.runs_decide_batch = batch == Batch::checked && !change.batch.empty();
+  plan.solution = general_solution(plan.model, change, std::vector(change.opened), options);
   return plan;
 }
 
-Model carried_out(const Plan& plan, bool keep_open) {
+Model apply(const Plan& plan, const Binding& bind) {
   Model model = plan.model.clone();
-  const Binding bind = keep_open ? Binding(std::identity()) : plan.to_wanted();
   bind_inputs(model, bind);
-  std::vector<Node*> nodes;
-  for (Node& node : model.graph->nodes()) nodes.push_back(&node);
-  auto decision = plan.reading.decisions.begin();
-  for (size_t position = 0; position < nodes.size(); ++position) {
-    Node& node = *nodes[position];
-    const bool was_used = node.is_used();
-    if (decision != plan.reading.decisions.end() && decision->position == position) {
-      try {
-        if (keep_open || plan.needs(*decision)) make_edits(node, decision->option, bind);
-      } catch (const Declined& declined) {
-        decline(fmt::format("{} '{}': {}", node.op, node.label(), declined.reason));
-      }
-      ++decision;
-    }
-    if (node.is_used() == was_used) infer(node);
+  const std::vector<Step> steps = steps_of(*model.graph), traced = steps_of(*plan.solution.traced->graph);
+  for (size_t position = 0; position < steps.size(); ++position) {
+    const auto reading = plan.solution.readings.find(position);
+    if (reading == plan.solution.readings.end() || make_edits(*steps[position].node, reading->second, bind))
+      infer_step(steps[position], *traced[position].node);
   }
   remove_dead_code(*model.graph);
   raise_opset_if_needed(model);

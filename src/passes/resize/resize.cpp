@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 
-#include "passes/resize/plan.hpp"
+#include "passes/resize/checks.hpp"
+#include "passes/resize/explain.hpp"
 #include "support/text.hpp"
 
 namespace onnxfit {
@@ -26,50 +28,134 @@ bool changes_fixed_size(const Model& model, const DeclaredShapes& declared) {
   return false;
 }
 
-[[noreturn]] void refuse(const Plan& plan, const ResizeOptions& options, bool could_interpolate) {
-  const SizeVerdict verdict = refusal_of(plan, options);
+SearchOptions search_options(const ResizeOptions& options) {
+  SearchOptions parsed{.allow_approximate = options.allow_approximate};
+  for (const std::string& text : options.readings) {
+    const size_t colon = text.rfind(':');
+    const char* end = text.data() + text.size();
+    int64_t number = 0;
+    if (colon == std::string::npos || std::from_chars(text.data() + colon + 1, end, number).ptr != end || number < 1) {
+      throw Error(fmt::format("--reading {} is no choice of a reading", text),
+                  "write a node and a number from 1, as in --reading /view:2");
+    }
+    if (parsed.answers.emplace(text.substr(0, colon), number).first->second != number)
+      throw Error(fmt::format("--reading {} contradicts an earlier --reading for that node", text), "give one of them");
+  }
+  return parsed;
+}
+
+/// Those that no --reading settles. Throws Error for a --reading that settles none.
+std::vector<Doubt> unsettled(std::vector<Doubt> doubts, const SearchOptions& options) {
+  for (const auto& [key, number] : options.answers) {
+    const auto doubt = std::ranges::find(doubts, key, &Doubt::key);
+    if (doubt == doubts.end()) {
+      throw Error(fmt::format("--reading {}:{} names no node whose sizes can be read in several ways", key, number),
+                  "leave it out, and onnxfit says where there is a choice");
+    }
+    if (number > std::ssize(doubt->meanings)) {
+      throw Error(fmt::format("--reading {}:{} names no reading of that node", key, number),
+                  fmt::format("give a number from 1 to {}", doubt->meanings.size()));
+    }
+    doubts.erase(doubt);
+  }
+  return doubts;
+}
+
+struct Decided {
+  Plan plan;
+  std::vector<Doubt> doubts;
+  /// None if no leading axis changes.
+  std::optional<SeparateRuns> runs;
+};
+
+/// A leading axis is a batch if the result equals separate runs. If it does not, that axis gets no special treatment.
+Decided decide(const Model& model, const DeclaredShapes& declared, const SearchOptions& options) {
+  Decided decided{.plan = plan_for(model, declared, options, Batch::checked)};
+  const std::string axis = decided.plan.change.batch;
+  if (decided.plan.solution.works && !axis.empty()) decided.runs = compare_with_separate_runs(decided.plan);
+  if (decided.runs && decided.runs->outcome != SeparateRuns::Outcome::agree) {
+    // A trace at 1 cannot show whether the model was meant to keep its entries apart.
+    const bool may_be_batch = decided.plan.change.from.at(axis) == 1;
+    const bool differs = decided.runs->outcome == SeparateRuns::Outcome::differ;
+    decided.plan = plan_for(model, declared, options, may_be_batch && !differs ? Batch::unchecked : Batch::none);
+    if (may_be_batch && differs) {
+      decided.doubts.push_back({axis,
+                                fmt::format("the result would differ from separate runs ({})", decided.runs->detail),
+                                {fmt::format("{} is no batch, so its entries may affect each other", axis)}});
+    }
+  }
+  decided.doubts.append_range(doubts_of(decided.plan));
+  return decided;
+}
+
+void offer(SizeRefusal& refusal, const std::vector<Doubt>& doubts) {
+  for (const Doubt& doubt : doubts) {
+    refusal.choices.append_range(doubt.lines());
+    refusal.arguments.append_range(std::vector<std::string>{"--reading", doubt.key + ":1"});
+  }
+}
+
+SizeRefusal request_for_readings(const Model& model, const std::vector<Doubt>& doubts) {
+  SizeRefusal refusal(
+      fmt::format("the graph of {} does not decide what it should compute at these sizes", model.path.string()),
+      "choose with --reading, or export it again at the new size");
+  offer(refusal, doubts);
+  return refusal;
+}
+
+SizeRefusal refusal_of(const Plan& plan, const Model& model, const DeclaredShapes& declared, SearchOptions options) {
+  const SizeVerdict verdict = verdict_on(plan, options);
   std::vector<std::string> causes, flags;
   for (const SizeLimit& limit : verdict.limits)
     causes.push_back(limit.op.empty() ? limit.problem : limit.culprit() + " " + limit.problem);
   for (const std::string& shape : verdict.nearest) flags.push_back("--shape " + shell_word(shape));
-  std::string next_step = flags.empty() ? "`onnxfit shapes` says which sizes it takes"
-                                        : fmt::format("{}: the nearest is {}", fmt::join(verdict.alternatives, ", "),
-                                                      fmt::join(flags, " "));
-  if (could_interpolate) next_step += fmt::format("; {}", interpolation_hint);
-  throw SizeRefusal(
-      fmt::format("{} cannot be given these sizes: {}", plan.model.path.string(), fmt::join(causes, ", and ")),
-      next_step);
-}
-
-void refuse_ties(const Plan& plan) {
-  std::vector<std::string> ties;
-  for (const Decision& decision : plan.reading.decisions) {
-    if (decision.tied.empty()) continue;
-    const Node& node = *std::next(plan.reading.traced->graph->nodes().begin(), decision.position);
-    std::vector<std::string> choices;
-    for (const Option& option : decision.tied) {
-      std::vector<std::string> results;
-      for (const Edit& edit : option.edits) results.push_back(bound(edit.after, plan.to_wanted()).text());
-      choices.push_back(fmt::format("--reading {} for {}",
-                                    shell_word(fmt::format("{}:{}", node.label(), choices.size() + 1)),
-                                    results.empty() ? "no change" : fmt::format("{}", fmt::join(results, " "))));
-    }
-    ties.push_back(fmt::format("at {} '{}', {}", node.op, node.label(), fmt::join(choices, " or ")));
-  }
-  if (ties.empty()) return;
-  throw SizeRefusal(
-      fmt::format("the baked sizes of {} can be read in several ways that are equally good", plan.model.path.string()),
-      fmt::format("choose: {}", fmt::join(ties, "; ")));
+  const std::string why = fmt::format("{}", fmt::join(causes, ", and "));
+  const std::string next_step =
+      flags.empty()
+          ? "`onnxfit shapes` says which sizes it takes"
+          : fmt::format("{}: the nearest is {}", fmt::join(verdict.alternatives, ", "), fmt::join(flags, " "));
+  if (std::exchange(options.allow_approximate, true)) return cannot_resize(plan, why, next_step);
+  Decided approximate = decide(model, declared, options);
+  if (!approximate.plan.solution.works) return cannot_resize(plan, why, next_step);
+  SizeRefusal refusal = cannot_resize(plan, why, fmt::format("{}; {}", next_step, interpolation_hint));
+  refusal.arguments = {"--allow-approximate"};
+  std::erase_if(approximate.doubts, [&](const Doubt& doubt) { return options.answers.contains(doubt.key); });
+  offer(refusal, approximate.doubts);
+  return refusal;
 }
 
 bool is_approximate(const Plan& plan) {
-  return std::ranges::any_of(plan.reading.decisions, [](const Decision& decision) {
-    return std::ranges::any_of(decision.option.edits, &Edit::is_approximate);
+  return std::ranges::any_of(plan.solution.readings, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.edits, &Edit::is_approximate);
   });
 }
 
-bool works_by_interpolation(const Model& model, const DeclaredShapes& declared, ResizeOptions options) {
-  return !std::exchange(options.allow_approximate, true) && plan_for(model, declared, options).reading.works;
+/// Whether inference alone shows that the model runs.
+bool is_fully_inferred(const Model& model) {
+  return std::ranges::all_of(model.graph->nodes(), [](const Node& node) {
+    return node.subgraphs().empty() && std::ranges::all_of(node.outputs(), [](const Value* output) {
+             const auto& shape = output->fact.shape;
+             return shape && !shape->depends_on(Source::data) && !shape->depends_on(Source::analysis);
+           });
+  });
+}
+
+Resizing report_on(const Decided& decided, const Model& result, bool verify) {
+  const Plan& plan = decided.plan;
+  Resizing report{.repairs = repairs_of(plan), .notes = blind_spots(result, false)};
+  if (is_approximate(plan))
+    report.notes.emplace_back("a learned table was interpolated, so the results are approximate");
+  for (const std::string& axis : plan.change.opened) {
+    const SizeSet sizes = sizes_along(plan.solution.demands, axis, plan.change.to, limit_for(plan.change.to.at(axis)));
+    report.notes.push_back(fmt::format("{} takes {}", plan.wanted.at(axis), sizes.text()));
+  }
+  if (verify || !is_fully_inferred(result)) check_result(plan, result, report);
+  if (plan.change.runs_decide_batch) report.checked.push_back(decided.runs->detail);
+  if (decided.runs && decided.runs->outcome == SeparateRuns::Outcome::unknown)
+    report.notes.push_back("the result was not compared with separate runs: " + decided.runs->detail);
+  if (!plan.change.runs_decide_batch || plan.change.moving().size() > 1)
+    report.notes.emplace_back("the values at the new size are unverified: the original cannot compute them");
+  return report;
 }
 
 }  // namespace
@@ -94,30 +180,21 @@ bool needs_resizing(Model& model, const DeclaredShapes& declared) {
 }
 
 Resizing resize(Model& model, const DeclaredShapes& declared, const ResizeOptions& options) {
-  const Plan plan = plan_for(model, declared, options);
-  if (!plan.reading.works) refuse(plan, options, works_by_interpolation(model, declared, options));
-  refuse_ties(plan);
-  const auto cannot = [&](const std::string& why) {
-    return SizeRefusal(fmt::format("{} cannot be given these sizes: {}", model.path.string(), why),
-                       "export it again at the new size");
-  };
+  const SearchOptions searching = search_options(options);
+  const Decided decided = decide(model, declared, searching);
+  const Plan& plan = decided.plan;
+  if (!plan.solution.works) throw refusal_of(plan, model, declared, searching);
+  if (const auto doubts = unsettled(decided.doubts, searching); !doubts.empty())
+    throw request_for_readings(model, doubts);
   Model result;
   try {
-    result = carried_out(plan);
+    result = apply(plan, plan.to_wanted());
   } catch (const Declined& declined) {
-    throw cannot(declined.reason);
+    throw cannot_resize(plan, declined.reason);
   } catch (const ShapeError& error) {
-    throw cannot(error.what());
+    throw cannot_resize(plan, error.what());
   }
-
-  Resizing report{.repairs = repairs_of(plan), .notes = blind_spots(result)};
-  if (is_approximate(plan))
-    report.notes.emplace_back("a learned table was interpolated, so the results are approximate");
-  for (const std::string& axis : plan.opened()) {
-    const SizeSet sizes = sizes_along(plan.reading.demands, axis, plan.move.to, limit_for(plan.move.to.at(axis)));
-    report.notes.push_back(fmt::format("{} takes {}", plan.wanted.at(axis), sizes.text()));
-  }
-  if (options.verify) check_result(plan, result, report);
+  Resizing report = report_on(decided, result, options.verify);
   model = std::move(result);
   return report;
 }
@@ -134,41 +211,28 @@ SizeVerdict judge_sizes(const Model& model, const DeclaredShapes& declared, cons
   }
   if (limits.empty() && !changes_fixed_size(model, declared)) return {.verdict = "works"};
 
-  const Plan plan = plan_for(model, declared, options);
+  SearchOptions searching = search_options(options);
+  const Decided decided = decide(model, declared, searching);
+  const Plan& plan = decided.plan;
+  const bool opens_axes = !plan.change.opened.empty();
   // An axis that is to be open has been tried at a second size.
-  if (!plan.reading.works && (!limits.empty() || !plan.opened().empty())) {
-    SizeVerdict verdict = refusal_of(plan, options);
-    if (works_by_interpolation(model, declared, options)) verdict.alternatives.emplace_back(interpolation_hint);
+  if (!plan.solution.works && (!limits.empty() || opens_axes)) {
+    SizeVerdict verdict = verdict_on(plan, searching);
+    if (!std::exchange(searching.allow_approximate, true) && plan_for(model, declared, searching).solution.works)
+      verdict.alternatives.emplace_back(interpolation_hint);
     return verdict;
   }
-  SizeVerdict verdict{.limits = std::move(limits)};
-  if (plan.reading.works) verdict.repairs = repairs_of(plan);
-  verdict.verdict = verdict.limits.empty() && (verdict.repairs.empty() || plan.opened().empty()) ? "works" : "baked";
-  verdict.limits.resize(std::min<size_t>(verdict.limits.size(), 1));
-  for (SizeLimit& limit : verdict.limits) limit = as_baked(limit);
-  return verdict;
-}
-
-std::vector<std::string> blind_spots(const Model& model) {
-  std::vector<const Node*> nested, unknown;
-  const auto is_vague = [](const Value* value) {
-    return value != nullptr && value->fact.container == Container::tensor &&
-           (!value->fact.shape || value->fact.shape->depends_on(Source::analysis));
-  };
-  for (const Node& node : model.graph->nodes()) {
-    if (!node.subgraphs().empty()) nested.push_back(&node);
-    if (node.is_used(0) && is_vague(node.output()) && std::ranges::none_of(node.inputs(), is_vague))
-      unknown.push_back(&node);
+  SizeVerdict verdict;
+  if (!limits.empty()) verdict.limits = {as_baked(limits[0])};
+  if (plan.solution.works) {
+    verdict.repairs = repairs_of(plan);
+    for (const Doubt& doubt : unsettled(decided.doubts, searching)) {
+      verdict.alternatives.append_range(doubt.lines());
+      verdict.readings.push_back(doubt.key + ":1");
+    }
   }
-  std::vector<std::string> notes;
-  const auto add = [&](const std::vector<const Node*>& nodes, std::string_view where) {
-    if (nodes.empty()) return;
-    notes.push_back(fmt::format("sizes are not followed {} {}, first {} '{}'", where,
-                                counted(std::ssize(nodes), "node"), nodes[0]->op, nodes[0]->label()));
-  };
-  add(nested, "into the subgraphs of");
-  add(unknown, "past");
-  return notes;
+  verdict.verdict = limits.empty() && (verdict.repairs.empty() || !opens_axes) ? "works" : "baked";
+  return verdict;
 }
 
 }  // namespace onnxfit

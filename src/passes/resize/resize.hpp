@@ -15,8 +15,9 @@ DeclaredShapes declared_shapes(const Model& model);
 
 struct ResizeOptions {
   bool allow_approximate = false;
-  /// "NODE:2": which of a node's equally good readings to take.
+  /// "NODE:2": which reading to take where the graph does not decide.
   std::vector<std::string> readings;
+  /// Without it, the model is run only where the answer hangs on that.
   bool verify = true;
 };
 
@@ -35,6 +36,6 @@ SizeVerdict judge_sizes(const Model& model, const DeclaredShapes& declared, cons
 ShapesResult survey_sizes(const Model& model, const ResizeOptions& options = {});
 
 /// The parts of an inferred model whose demands on sizes are not known.
-std::vector<std::string> blind_spots(const Model& model);
+std::vector<std::string> blind_spots(const Model& model, bool counts_subgraphs = true);
 
 }  // namespace onnxfit

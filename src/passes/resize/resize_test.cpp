@@ -39,11 +39,13 @@ struct Asked {
     model.graph->inputs()[0]->fact.shape = shape;
   }
   Resizing resized(const ResizeOptions& options = {}) { return resize(model, declared, options); }
-  std::string refusal() {
+  /// All that the refusal says, if there is one.
+  std::string refusal(const ResizeOptions& options = {}) {
     try {
-      resized();
+      resized(options);
     } catch (const SizeRefusal& refusal) {
-      return fmt::format("{}; {}", refusal.what(), refusal.next_step());
+      return fmt::format("{}; {}\n{}\n{}", refusal.what(), refusal.next_step(), fmt::join(refusal.choices, "\n"),
+                         fmt::join(refusal.arguments, " "));
     }
     return "no refusal";
   }
@@ -53,10 +55,26 @@ struct Asked {
 
 using Exporter = std::function<std::string(const Dims&)>;
 
-test::AssertionResult resizes(const Exporter& exporter, const Dims& from, const Dims& to) {
+test::AssertionResult resizes(const Exporter& exporter, const Dims& from, const Dims& to,
+                              const std::vector<std::string>& readings = {}) {
   Asked asked(exporter(from), to);
-  asked.resized();
+  if (const std::string refusal = asked.refusal({.readings = readings}); refusal != "no refusal")
+    return testing::AssertionFailure() << refusal;
   return test::computes_the_same(exporter(to), asked.model);
+}
+
+/// It asks about node `y`, even unverified, and one of the answers gives what the exporter would have written.
+test::AssertionResult asks(const Exporter& exporter, const Dims& from, const Dims& to, const std::string& key = "y") {
+  const std::string refusal = Asked(exporter(from), to).refusal({.verify = false});
+  for (int number = 1; refusal.contains(fmt::format("--reading {}:{}", key, number)); ++number) {
+    if (resizes(exporter, from, to, {fmt::format("{}:{}", key, number)})) return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << refusal;
+}
+
+/// `nodes` with `constants`, on an input of shape [1,n]. The exporter hands n to `constants`.
+Exporter along_a_row(const std::function<std::vector<std::string>(int64_t n)>& constants, const std::string& nodes) {
+  return [=](const Dims& d) { return graph(d, constants(d[1]), nodes); };
 }
 
 std::string windows(const Dims& d) {
@@ -71,7 +89,7 @@ std::string windows(const Dims& d) {
 TEST(Resize, TellsRowsFromColumnsOfASquareTrace) {
   EXPECT_TRUE(resizes(windows, {1, 4, 4, 3}, {1, 6, 10, 3}));
   EXPECT_TRUE(resizes(windows, {1, 6, 6, 3}, {3, 12, 4, 3}));
-  EXPECT_TRUE(resizes(windows, {2, 2, 4, 3}, {1, 8, 6, 3}));
+  EXPECT_TRUE(resizes(windows, {2, 4, 6, 3}, {1, 8, 6, 3}));
 }
 
 TEST(Resize, OpensAxes) {
@@ -94,9 +112,170 @@ TEST(Resize, ANewBatchIsCheckedAgainstSingleRuns) {
   EXPECT_EQ(asked.model.graph->outputs()[0]->fact.text(), "float[4,14]");
 }
 
-TEST(Resize, ABatchThatSingleRunsContradictIsRefused) {
-  const std::string text = graph({1, 3}, {weight("w", {3})}, "m = ReduceMax(x)  a = Sub(x, m)  y = Mul(a, w)");
-  EXPECT_TRUE(Asked(text, {4, 3}).refusal().contains("against separate runs"));
+TEST(Resize, ABatchThatSeparateRunsContradictNeedsConsent) {
+  for (const std::string nodes : {"m = ReduceMax(x)  y = Sub(x, m)", "y = Gather(x, zero)"}) {
+    const auto exporter = [&](const Dims& d) { return graph(d, {ints("zero", {0})}, nodes); };
+    EXPECT_TRUE(Asked(exporter({1, 3}), {4, 3}).refusal({.verify = false}).contains("differ from separate runs"));
+  }
+  const auto exporter = [](const Dims& d) { return graph(d, {}, "y = Softmax <axis=0> (x)"); };
+  EXPECT_TRUE(resizes(exporter, {1, 3}, {4, 3}, {"x[0]:1"}));
+  EXPECT_TRUE(resizes(exporter, {2, 3}, {4, 3}));
+}
+
+TEST(Resize, SeparateRunsDecideABatch) {
+  const auto exporter = [](const Dims& d) {
+    return graph(d, {ints("from", {0, 0}), ints("to", {d[0], 2})}, "y = Slice(x, from, to)");
+  };
+  EXPECT_TRUE(resizes(exporter, {1, 3}, {4, 3}));
+  EXPECT_TRUE(resizes(exporter, {2, 3}, {5, 3}));
+}
+
+TEST(Resize, ALeadingAxisThatIsNoBatchGetsNoBenefit) {
+  const auto exporter = [](const Dims& d) {
+    return graph(d, {ints("groups", {2, d[0] / 2, 3}), ints("back", d)},
+                 "g = Reshape(x, groups)  s = Softmax <axis=1> (g)  y = Reshape(s, back)");
+  };
+  EXPECT_TRUE(asks(exporter, {8, 3}, {16, 3}, "g"));
+}
+
+TEST(Resize, AsksAboutTheBoundsOfASlice) {
+  using Bounds = Dims (*)(int64_t n);
+  const Bounds meanings[] = {[](int64_t) { return Dims{2, 6}; },
+                             [](int64_t n) { return Dims{2, n - 2}; },
+                             [](int64_t n) { return Dims{n / 4, n * 3 / 4}; },
+                             [](int64_t n) { return Dims{n / 2 - 2, n / 2 + 2}; },
+                             [](int64_t) { return Dims{0, 8}; },
+                             [](int64_t n) { return Dims{0, n}; },
+                             [](int64_t n) { return Dims{-n / 2, 99}; }};
+  for (const Bounds bounds : meanings) {
+    const auto constants = [=](int64_t n) {
+      return std::vector{ints("from", {bounds(n)[0]}), ints("to", {bounds(n)[1]}), ints("axis", {1})};
+    };
+    EXPECT_TRUE(asks(along_a_row(constants, "y = Slice(x, from, to, axis)"), {1, 8}, {1, 20}));
+  }
+}
+
+TEST(Resize, WhatASliceMeetsDecidesItsBounds) {
+  const auto constants = [](int64_t n) {
+    return std::vector{ints("zero", {0}), ints("one", {1}), ints("last", {n - 1}), ints("end", {999})};
+  };
+  EXPECT_TRUE(
+      resizes(along_a_row(constants, "a = Slice(x, one, end, one)  b = Slice(x, zero, last, one)  y = Sub(a, b)"),
+              {1, 8}, {1, 20}));
+}
+
+TEST(Resize, AsksAboutEachKindOfNumber) {
+  struct Case {
+    std::string nodes;
+    Dims (*numbers)(int64_t n);
+    std::string key = "y";
+  };
+  const Case cases[] = {
+      {"y = Gather <axis=1> (x, c)", [](int64_t n) { return Dims{n - 1}; }},
+      {"y = Gather <axis=1> (x, c)", [](int64_t) { return Dims{7}; }},
+      {"y = Gather <axis=1> (x, c)", [](int64_t n) { return sequence(0, n); }},
+      {"y, i = TopK(x, c)", [](int64_t n) { return Dims{n}; }},
+      {"y, i = TopK(x, c)", [](int64_t n) { return Dims{n / 2}; }},
+      {"y, z = Split <axis=1> (x, c)", [](int64_t n) { return Dims{n / 2, n / 2}; }},
+      {"y, z = Split <axis=1> (x, c)", [](int64_t n) { return Dims{2, n - 2}; }},
+      {"y = Pad(x, c)", [](int64_t n) { return Dims{0, 0, 0, 32 - n}; }},
+      {"y = Reshape(x, c)", [](int64_t) { return Dims{-1, 8}; }},
+      {"y = Reshape(x, c)", [](int64_t n) { return Dims{1, n / 8, 8}; }},
+      {R"(y = Resize(x, "", "", c))", [](int64_t n) { return Dims{1, 2 * n}; }},
+      {R"(y = Resize(x, "", "", c))", [](int64_t) { return Dims{1, 8}; }},
+      {"m = ReduceMax(x)  y = Tile(m, c)", [](int64_t n) { return Dims{1, n}; }},
+      {"m = ReduceMax(x)  y = Expand(m, c)", [](int64_t) { return Dims{1, 8}; }},
+      {"y = ConstantOfShape(c)", [](int64_t n) { return Dims{1, n}; }, "Return"},
+  };
+  for (const Case& each : cases) {
+    const auto constants = [&](int64_t n) { return std::vector{ints("c", each.numbers(n))}; };
+    EXPECT_TRUE(asks(along_a_row(constants, each.nodes), {1, 8}, {1, 24}, each.key)) << each.nodes;
+  }
+}
+
+TEST(Resize, AsksAboutASizeInArithmetic) {
+  const std::pair<std::string, double (*)(double)> cases[] = {
+      {"s = ReduceSum(x)  y = Div(s, c)", [](double n) { return n; }},
+      {"s = ReduceSum(x)  y = Div(s, c)", [](double) { return 8.0; }},
+      {"s = ReduceSum(x)  y = Mul(s, c)", [](double n) { return 1 / (n - 1); }},
+      {"s = ReduceL2(x)  y = Div(s, c)", [](double n) { return std::sqrt(n); }},
+      {"y = Mul(x, c)", [](double n) { return 1 / n; }}};
+  for (const auto& [nodes, formula] : cases) {
+    const auto constants = [&](int64_t n) {
+      return std::vector{floats("c", {1}, [&](int64_t) { return formula(n); })};
+    };
+    EXPECT_TRUE(asks(along_a_row(constants, nodes), {1, 8}, {1, 24})) << nodes;
+  }
+}
+
+TEST(Resize, AsksAboutATableThatTwoFormulasFit) {
+  using Formula = double (*)(double i, double n);
+  const Formula formulas[] = {[](double i, double) { return i / 8; }, [](double i, double n) { return i / n; },
+                              [](double i, double n) { return i + 1 - n; }, [](double i, double) { return i + 1; }};
+  for (const Formula formula : formulas) {
+    const auto constants = [&](int64_t n) {
+      return std::vector{floats("c", {n}, [&](int64_t i) { return formula(i, n); })};
+    };
+    EXPECT_TRUE(asks(along_a_row(constants, "y = Add(x, c)"), {1, 8}, {1, 24}));
+  }
+}
+
+TEST(Resize, AsksAboutAPoolThatMayBeAdaptive) {
+  for (const int64_t count : {1, 2}) {
+    for (const bool adapts : {false, true}) {
+      const auto exporter = [=](const Dims& d) {
+        return graph(
+            d, {}, fmt::format("y = AveragePool <kernel_shape=[{0}], strides=[{0}]> (x)", (adapts ? d[2] : 8) / count));
+      };
+      EXPECT_TRUE(asks(exporter, {1, 2, 8}, {1, 2, 12}));
+    }
+  }
+}
+
+TEST(Resize, ReadingsThatComputeTheSameAreNoQuestion) {
+  const auto constants = [](int64_t n) { return std::vector{ints("cut", {n / 4, 4}), ints("back", {1, n})}; };
+  EXPECT_TRUE(
+      resizes(along_a_row(constants, "a = Reshape(x, cut)  b = Relu(a)  y = Reshape(b, back)"), {1, 8}, {1, 24}));
+}
+
+TEST(Resize, SizesBehindAnUnknownOperatorNeedConsent) {
+  const std::string text = R"(<ir_version: 8, opset_import: ["" : 17, "vendor" : 1]>
+      g (float[8] x) => (float[] y) <int64[2] s = {2,4}, float[8] t> { t = vendor.Op(x)  y = Reshape(t, s) })";
+  EXPECT_TRUE(Asked(text, {16}).refusal().contains("Reshape 'y' may have been made for the old sizes alone"));
+}
+
+TEST(Resize, PaddingUpToWholeWindowsFollowsTheLength) {
+  const auto constants = [](int64_t n) {
+    return std::vector{ints("pads", {0, 0, 0, (4 - n % 4) % 4}), ints("cut", {(n + 3) / 4, 4}), weight("w", {4, 2})};
+  };
+  const Exporter exporter = along_a_row(constants, "p = Pad(x, pads)  r = Reshape(p, cut)  y = MatMul(r, w)");
+  EXPECT_TRUE(resizes(exporter, {1, 10}, {1, 17}));
+  EXPECT_TRUE(resizes(exporter, {1, 10}, {1, 18}));
+}
+
+std::string branches(const Dims& d, const std::string& first, const Dims& numbers) {
+  return fmt::format(R"(g (float[{}] x, bool c) => (float[] y) <{}, {}, {}> {{
+      y = If(c) <then_branch = a () => (float[] p) {{ {} }}, else_branch = b () => (float[] q) {{ q = Neg(x) }}> }})",
+                     listed(d), ints("n", numbers), ints("zero", {0}), ints("one", {1}), first);
+}
+
+TEST(Resize, EveryBranchIsRepairedOrAskedAbout) {
+  const auto folds = [](const Dims& d) { return branches(d, "p = Reshape(x, n)", {d[0] * 2, 4}); };
+  EXPECT_TRUE(resizes(folds, {1, 8}, {3, 8}));
+  const auto crops = [](const Dims& d) { return branches(d, "p = Slice(x, zero, n, one)", {d[1]}); };
+  EXPECT_TRUE(asks(crops, {1, 8}, {1, 12}, "p"));
+  const auto mixes = [](const Dims& d) { return branches(d, "p = Softmax <axis=0> (x)", {0}); };
+  EXPECT_TRUE(Asked(mixes({1, 8}), {3, 8}).refusal().contains("Softmax 'p' computes across the entries"));
+}
+
+TEST(Resize, ALoopHasItsBodyRepairedAndItsCountAskedAbout) {
+  const auto looping = [](const Dims& d, int64_t rounds) {
+    return graph(d, {fmt::format("int64 rounds = {{{}}}", rounds), ints("column", {d[1], 1}), ints("row", d)},
+                 R"(y = Loop(rounds, "", x) <body = b (int64 i, bool go, float[] s) => (bool on, float[] t) {
+                      on = Identity(go)  c = Reshape(s, column)  m = Softmax <axis=0> (c)  r = Reshape(m, row)  t = Add(r, s) }>)");
+  };
+  EXPECT_TRUE(resizes([&](const Dims& d) { return looping(d, 3); }, {1, 8}, {1, 12}));
+  EXPECT_TRUE(asks([&](const Dims& d) { return looping(d, d[1]); }, {1, 8}, {1, 12}));
 }
 
 TEST(Resize, HeadsThatShareAnAxisWithTheBatchStayApart) {
@@ -138,7 +317,10 @@ TEST(Resize, TheSurveyTellsBakedSizesFromWeights) {
 
 TEST(Resize, ATieNamesTheFlagThatSettlesIt) {
   Asked asked(graph({6}, {ints("s", {2, 3})}, "y = Reshape(x, s)"), {12});
-  EXPECT_TRUE(asked.refusal().contains("--reading y:1 for [4,3] or --reading y:2 for [2,6]")) << asked.refusal();
+  const std::string refusal = asked.refusal();
+  EXPECT_TRUE(refusal.contains("--reading y:1   shape [2,3] -> [4,3]")) << refusal;
+  EXPECT_TRUE(refusal.contains("--reading y:2   shape [2,3] -> [2,6]")) << refusal;
+  EXPECT_THROW(asked.resized({.readings = {"y:3"}}), Error);
   asked.resized({.readings = {"y:2"}});
   EXPECT_EQ(asked.model.graph->outputs()[0]->fact.text(), "float[2,6]");
 }
@@ -168,7 +350,7 @@ TEST(Resize, GridsFromMinusOneToOneGetFiner) {
                   floats("centres", d, [=](int64_t i) { return (i + 0.5) / n; })},
                  "a = Add(x, corners)  y = Mul(a, centres)");
   };
-  EXPECT_TRUE(resizes(exporter, {5}, {8}));
+  EXPECT_TRUE(resizes(exporter, {7}, {10}));
 }
 
 TEST(Resize, ALengthReachesMasksTablesAndTheLastToken) {
@@ -181,7 +363,7 @@ TEST(Resize, ALengthReachesMasksTablesAndTheLastToken) {
         R"(p = Slice(table, zero, end, zero)  a = Add(x, p)  k = Transpose(a)  s = MatMul(a, k)  m = Add(s, mask)
                     w = Softmax(m)  v = MatMul(w, a)  l = Gather(v, last)  y = Add(v, l))");
   };
-  EXPECT_TRUE(resizes(exporter, {5, 2}, {9, 2}));
+  EXPECT_TRUE(asks(exporter, {5, 2}, {9, 2}, "l"));
   EXPECT_TRUE(Asked(exporter({5, 2}), {13, 2}).refusal().contains("13 positions where it needs at most 12"));
 }
 
@@ -190,11 +372,11 @@ TEST(Resize, PoolsResizesAndCropsFollowTheImage) {
     const int64_t h = d[2], w = d[3];
     return graph(
         d,
-        {ints("full", d), ints("pads", {0, 0, 0, 0, 0, 0, 2, 2}), ints("zeros", {0, 0}), ints("ends", {h, w}),
+        {ints("full", d), ints("pads", {0, 0, 1, 1, 0, 0, 1, 1}), ints("zeros", {0, 0}), ints("ends", {h, w}),
          ints("axes", {2, 3})},
         fmt::format(
             R"(g = AveragePool <kernel_shape=[{0},{1}]> (x)  e = Expand(g, full)  p = MaxPool <kernel_shape=[2,2], strides=[2,2]> (x)
-                                u = Resize(p, "", "", full)  q = Pad(x, pads)  c = Slice(q, zeros, ends, axes)  y = Concat <axis=1> (e, u, c))",
+                                u = Resize(p, "", "", full)  q = Pad(x, pads)  c = Slice(q, zeros, ends, axes)  y = Concat <axis=1> (x, e, u, c))",
             h, w));
   };
   EXPECT_TRUE(resizes(exporter, {1, 2, 8, 8}, {2, 2, 6, 13}));
@@ -239,7 +421,7 @@ TEST(Resize, AGatherOfEverythingIsReadAsAReshape) {
 TEST(Resize, ATableOfPositionsIsNotLeftBehindInSilence) {
   EXPECT_TRUE(Asked(graph({4}, {ints("shuffle", {2, 0, 3, 1})}, "y = Gather(x, shuffle)"), {8})
                   .refusal()
-                  .contains("'shuffle'"));
+                  .contains("Gather 'y' may have been made for the old sizes alone"));
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "passes/resize/plan.hpp"
+#include "passes/resize/explain.hpp"
+#include "support/text.hpp"
 
 namespace onnxfit {
 namespace {
@@ -103,13 +104,14 @@ class Survey {
         .as_is = as_is.text(), .tried_up_to = as_is.tried_up_to, .limit = limit_on(demands, axis.symbol, as_is)};
     if (!runs_ || as_is.is_everything() || (!axis.declared.is_number() && as_is.is_endless())) return sizes;
 
-    Move move{.from = base_, .to = base_};
-    if (axis.position == 0 && base_.at(axis.symbol) == 1) move.batches = {axis.symbol};
-    const Reading reading = general_reading(model, move, {axis.symbol}, options_);
-    const SizeSet repaired = sizes_along(reading.demands, axis.symbol, base_, limit);
+    SizeChange change{.from = base_, .to = base_};
+    change.runs_decide_batch = axis.position == 0 && base_.at(axis.symbol) == 1;
+    if (change.runs_decide_batch) change.batch = axis.symbol;
+    const Solution solution = general_solution(model, change, {axis.symbol}, options_);
+    const SizeSet repaired = sizes_along(solution.demands, axis.symbol, base_, limit);
     const auto is_new = [&](int64_t size) { return !as_is.contains(size); };
-    const auto after_repair = limit_on(reading.demands, axis.symbol, repaired);
-    if (!reading.fault.empty()) return sizes;
+    const auto after_repair = limit_on(solution.demands, axis.symbol, repaired);
+    if (!solution.fault.empty()) return sizes;
     if (repaired.is_everything() || std::ranges::any_of(repaired.members, is_new)) {
       sizes.repaired = repaired.text();
       sizes.limit_after_repair = after_repair;
@@ -126,16 +128,16 @@ class Survey {
   void add_couplings() {
     if (held_.size() < 2) return;
     const Model model = with_symbols(held_);
-    Move move{.from = base_, .to = base_};
-    for (const std::string& symbol : held_) move.to[symbol] *= 2;
-    const Reading reading = best_reading(model, move, options_);
-    for (const Demand& demand : reading.demands) {
+    SizeChange change{.from = base_, .to = base_};
+    for (const std::string& symbol : held_) change.to[symbol] *= 2;
+    const Solution solution = solve(model, change, options_);
+    for (const Demand& demand : solution.demands) {
       const std::vector<std::string> symbols = symbols_of(demand);
       const auto is_held = [&](const std::string& symbol) { return std::ranges::contains(held_, symbol); };
       if (demand.kind != Demand::Kind::equal || symbols.size() != 2 || !std::ranges::all_of(symbols, is_held)) continue;
       if (!demand.found.is_number() && !demand.wanted.is_number() && demand.found.symbols().size() == 2) continue;
       SizeCoupling coupling{fmt::format("{} = {}", demand.found, demand.wanted), limit_of(demand, {}),
-                            examples(reading.demands, symbols[0], symbols[1])};
+                            examples(solution.demands, symbols[0], symbols[1])};
       if (coupling.examples.empty()) continue;
       result_.couplings.push_back(std::move(coupling));
       return;
@@ -158,7 +160,7 @@ class Survey {
   }
 
   Model model_;
-  ReadingOptions options_;
+  SearchOptions options_;
   std::vector<Axis> axes_;
   /// Sizes at which the model runs.
   Sizes base_;
@@ -168,6 +170,28 @@ class Survey {
 };
 
 }  // namespace
+
+std::vector<std::string> blind_spots(const Model& model, bool counts_subgraphs) {
+  std::vector<const Node*> nested, unknown;
+  const auto is_vague = [](const Value* value) {
+    return value != nullptr && value->fact.container == Container::tensor &&
+           (!value->fact.shape || value->fact.shape->depends_on(Source::analysis));
+  };
+  for (const Node& node : model.graph->nodes()) {
+    if (counts_subgraphs && !node.subgraphs().empty()) nested.push_back(&node);
+    if (node.is_used(0) && is_vague(node.output()) && std::ranges::none_of(node.inputs(), is_vague))
+      unknown.push_back(&node);
+  }
+  std::vector<std::string> notes;
+  const auto add = [&](const std::vector<const Node*>& nodes, std::string_view where) {
+    if (nodes.empty()) return;
+    notes.push_back(fmt::format("sizes are not followed {} {}, first {} '{}'", where,
+                                counted(std::ssize(nodes), "node"), nodes[0]->op, nodes[0]->label()));
+  };
+  add(nested, "into the subgraphs of");
+  add(unknown, "past");
+  return notes;
+}
 
 ShapesResult survey_sizes(const Model& model, const ResizeOptions& options) { return Survey(model, options).run(); }
 

@@ -1,12 +1,16 @@
-// Says why a size does not work, in terms of the node and the weight that refuse it.
+#include "passes/resize/explain.hpp"
+
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
 #include <unordered_set>
 
 #include "analysis/shape_flow.hpp"
-#include "passes/resize/plan.hpp"
+#include "ops/traits.hpp"
+#include "passes/resize/steps.hpp"
+#include "support/text.hpp"
 
 namespace onnxfit {
 
@@ -31,7 +35,7 @@ const Value* weight_behind(const Value* value) {
     if (next == nullptr) continue;
     if (next->is_input()) return nullptr;
     if (next->is_stored() && (heaviest == nullptr || heft(next) > heft(heaviest))) heaviest = next;
-    if (next->producer() == nullptr || next->producer()->is("Shape")) continue;
+    if (next->producer() == nullptr || has_trait(*next->producer(), Trait::measures)) continue;
     for (const Value* input : next->producer()->inputs()) {
       if (seen.insert(input).second) open.push_back(input);
     }
@@ -41,11 +45,23 @@ const Value* weight_behind(const Value* value) {
 
 /// Sequences are laid out as [batch, tokens, features], and attention scores are [..., tokens, tokens].
 bool counts_tokens(const Demand& demand, int64_t size) {
+  if (!is_elementwise(*demand.node) || demand.node->output()->fact.rank() < 3) return false;
   const Value& result = *demand.node->output();
-  if (demand.what != "entries along an axis" || result.fact.rank() < 3) return false;
-  const auto is_softmax = [](Use use) { return use.node->op.ends_with("Softmax"); };
+  const auto is_softmax = [](Use use) { return has_trait(*use.node, Trait::normalizes_exponentials); };
   const Shape& shape = *result.fact.shape;
   return shape[shape.rank() - 2] == size && (shape.rank() == 3 || std::ranges::any_of(result.uses(), is_softmax));
+}
+
+std::string meaning_of(const Question::Choice& choice, const Binding& bind) {
+  std::vector<std::string> edits;
+  for (const Edit& edit : choice.reading.edits) {
+    if (edit.is_needed(bind))
+      edits.push_back(fmt::format("{} {} -> {}", edit.what, edit.before.text(), bound(edit.after, bind).text()));
+  }
+  if (edits.empty()) edits.emplace_back("as written");
+  if (choice.result && !choice.result->depends_on(Source::data) && !choice.result->depends_on(Source::analysis))
+    edits.push_back("which gives " + bound(*choice.result, bind).text());
+  return fmt::format("{}", fmt::join(edits, ", "));
 }
 
 }  // namespace
@@ -93,45 +109,66 @@ std::vector<SizeLimit> limits_at(const Demands& demands, const Sizes& sizes) {
     if (!seen.emplace(std::min(found, wanted), std::max(found, wanted)).second) continue;
     // Once one node has failed, only a weight's complaint is more than an echo.
     SizeLimit limit = limit_of(demand, sizes);
-    if (limits.empty() || (limit.kind == "weight" && limits.size() < most_limits)) limits.push_back(std::move(limit));
+    if (limits.empty() || (!limit.weight_type.empty() && limits.size() < most_limits))
+      limits.push_back(std::move(limit));
   }
   return limits;
 }
 
 std::vector<SizeRepair> repairs_of(const Plan& plan) {
-  std::vector<const Node*> nodes;
-  for (const Node& node : plan.reading.traced->graph->nodes()) nodes.push_back(&node);
+  const std::vector<Step> steps = steps_of(*plan.solution.traced->graph);
+  const Binding bind = plan.to_wanted();
   std::vector<SizeRepair> repairs;
-  for (const Decision& decision : plan.reading.decisions) {
-    if (!plan.needs(decision)) continue;
-    const Node& node = *nodes[decision.position];
-    for (const Edit& edit : decision.option.edits) {
-      const Shape after = bound(edit.after, plan.to_wanted());
-      if (after != edit.before)
-        repairs.push_back({node.op, node.label(), std::string(edit.what), edit.before.text(), after.text()});
+  for (const auto& [position, reading] : plan.solution.readings) {
+    const Node& node = *steps[position].node;
+    for (const Edit& edit : reading.edits) {
+      if (edit.is_needed(bind))
+        repairs.push_back({node.op, node.label(), edit.what, edit.before.text(), bound(edit.after, bind).text()});
     }
   }
   return repairs;
 }
 
-SizeVerdict refusal_of(const Plan& plan, const ResizeOptions& options) {
-  // The reading that got furthest at an impossible size may be a far-fetched one; one that works elsewhere is not.
-  const Sizes& asked = plan.move.to;
-  Reading reading = plan.reading;
-  std::vector<std::string> moving;
-  for (const auto& [name, size] : plan.move.from) {
-    if (asked.contains(name) && size != asked.at(name) && !std::ranges::contains(plan.move.always_open, name))
-      moving.push_back(name);
+std::vector<std::string> Doubt::lines() const {
+  std::vector<std::string> lines{problem + ":"};
+  for (const std::string& meaning : meanings)
+    lines.push_back(fmt::format("  --reading {}   {}", shell_word(fmt::format("{}:{}", key, lines.size())), meaning));
+  return lines;
+}
+
+std::vector<Doubt> doubts_of(const Plan& plan) {
+  std::vector<Doubt> doubts;
+  for (const Question& question : plan.solution.questions) {
+    const Node& node = *question.node;
+    const std::string subject =
+        node.is_terminator() ? "a constant output" : fmt::format("{} '{}'", node.op, node.label());
+    Doubt& doubt = doubts.emplace_back(question.key);
+    doubt.problem = question.choices.size() > 1
+                        ? fmt::format("{} can be read in {} ways", subject, question.choices.size())
+                        : fmt::format("{} may have been made for the old sizes alone", subject);
+    for (const Question::Choice& choice : question.choices)
+      doubt.meanings.push_back(meaning_of(choice, plan.to_wanted()));
   }
-  if (!reading.decisions.empty() && plan.opened().empty()) {
-    Move move = plan.move;
-    const Reading general = general_reading(plan.model, move, moving, {.allow_approximate = options.allow_approximate});
-    if (general.works && !limits_at(general.demands, asked).empty()) reading = general;
+  return doubts;
+}
+
+SizeRefusal cannot_resize(const Plan& plan, const std::string& why, const std::string& next_step) {
+  return SizeRefusal(fmt::format("{} cannot be given these sizes: {}", plan.model.path.string(), why), next_step);
+}
+
+SizeVerdict verdict_on(const Plan& plan, const SearchOptions& options) {
+  // The solution that got furthest at an impossible size may be a far-fetched one; one that works elsewhere is not.
+  const Sizes& asked = plan.change.to;
+  Solution solution = plan.solution;
+  if (!solution.readings.empty() && plan.change.opened.empty()) {
+    SizeChange change = plan.change;
+    const Solution general = general_solution(plan.model, change, plan.change.moving(), options);
+    if (general.works && !limits_at(general.demands, asked).empty()) solution = general;
   }
 
-  SizeVerdict verdict{.verdict = "refused", .limits = limits_at(reading.demands, asked)};
-  if (verdict.limits.empty()) verdict.limits.push_back({.kind = "structure", .problem = reading.fault});
-  const auto nearest = sizes_near(reading.demands, asked);
+  SizeVerdict verdict{.verdict = "refused", .limits = limits_at(solution.demands, asked)};
+  if (verdict.limits.empty()) verdict.limits.push_back({.kind = "structure", .problem = solution.fault});
+  const auto nearest = sizes_near(solution.demands, asked);
   if (!nearest || *nearest == asked) return verdict;
   const Binding at_nearest = [&](const Expr& size) {
     const bool stays_open = !size.is_number() && !plan.wanted.at(size.text()).is_number() &&
@@ -147,7 +184,7 @@ SizeVerdict refusal_of(const Plan& plan, const ResizeOptions& options) {
   for (const auto& [name, size] : *nearest) {
     if (size == asked.at(name)) continue;
     verdict.alternatives.push_back(
-        fmt::format("{} takes {}", name, sizes_along(reading.demands, name, *nearest, limit_for(size)).text()));
+        fmt::format("{} takes {}", name, sizes_along(solution.demands, name, *nearest, limit_for(size)).text()));
   }
   return verdict;
 }
