@@ -12,7 +12,7 @@ namespace onnxfit {
 struct ModelOptions {
   /// "image:1,3,224,224". A name in place of a number leaves the axis open.
   std::vector<std::string> shapes;
-  /// "/view:2": which reading of a node's baked sizes to take, where several are equally good.
+  /// "/view:2": which reading of a node's baked sizes to take, where the graph does not decide.
   std::vector<std::string> readings;
   /// "sample_rate=16000": the input becomes a constant.
   std::vector<std::string> constants;
