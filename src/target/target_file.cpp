@@ -247,6 +247,8 @@ Target overlay(Target base, const Entry& file) {
   auto limits = base.constraints ? std::make_shared<Constraints>(*base.constraints) : std::make_shared<Constraints>();
   for (const char* handled : {"format", "extends", "include"}) top.find(handled);
   top.get("name", base.name);
+  if (base.name.empty() && file.find("name"))
+    file.find("name")->fail("'name' is empty", "leave it out, to use the file's");
   top.get("description", base.description);
   top.get("aliases", base.aliases);
   if (const Entry* compiler = top.find("compiler")) {

@@ -80,6 +80,7 @@ TEST(TargetFile, MistakesNameTheLineAndTheNearestWord) {
             "mine.toml:1: unknown attribute 'dilation' | did you mean 'dilations'?");
   EXPECT_EQ(error_in("interface.input_types = ['flaot16']"),
             "mine.toml:1: unknown type 'flaot16' | did you mean 'float16'?");
+  EXPECT_TRUE(error_in("name = ''").starts_with("mine.toml:1: 'name' is empty"));
   EXPECT_TRUE(error_in("model.fp16 = 1").starts_with("mine.toml:1: 'fp16' must be true or false"));
   EXPECT_TRUE(error_in("\nname = ").starts_with("mine.toml:2: not valid TOML"));
   EXPECT_TRUE(error_in("format = 3\nnew_key = 1").ends_with("use a newer onnxfit"));

@@ -44,7 +44,7 @@ void write_learned(Page& page, const std::string& target_file) {
 
 void write(Page& page, const InstalledCompiler& compiler) {
   page.add(compiler.description + " ").add("is installed", Tone::good).line(" in " + compiler.folder.string());
-  page.line(fmt::format("check and fix ask it when given -t {} --confirm", compiler.name));
+  page.line("`check` and `fix` ask it when they are given --confirm");
 }
 
 void write(Page& page, const ReduceResult& result) {
