@@ -62,6 +62,13 @@ struct SizeCoupling {
   std::vector<std::string> examples;
 };
 
+/// A condition on open axes without which a node does not run.
+struct SizeRelation {
+  /// "total = past + new", "batch >= 1". An axis that shares its name with another goes by INPUT:K.
+  std::string condition;
+  std::string op, node;
+};
+
 /// A baked constant that was read as a size and written anew.
 struct SizeRepair {
   std::string op, node, what, before, after;
@@ -102,6 +109,7 @@ struct ShapesResult {
   std::optional<SizeVerdict> asked;
   /// Where the analysis cannot see, so that a size it accepts may still fail.
   std::vector<std::string> notes;
+  std::vector<SizeRelation> relations;
 };
 
 /// Says which input sizes the model accepts, and which node says so. Throws Error.

@@ -211,6 +211,13 @@ class SizeCoupling:
 
 
 @dataclass(frozen=True)
+class SizeRelation:
+    condition: str
+    op: str
+    node: str
+
+
+@dataclass(frozen=True)
 class SizeVerdict:
     #: "works", "baked" or "refused"
     verdict: str
@@ -228,6 +235,7 @@ class ShapesResult:
     couplings: list[SizeCoupling]
     asked: Optional[SizeVerdict]
     notes: list[str]
+    relations: list[SizeRelation] = dataclasses.field(default_factory=list)
 
 
 def decode(kind: type[T], report: Any) -> T:

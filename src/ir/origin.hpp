@@ -23,6 +23,7 @@ struct Origin {
   std::vector<std::string> sharded_tensors;
 
   /// How the file spells the node, which is what `check` judges.
+  int opset = 0;
   Attributes attributes;
   /// For each input in the file, its position among the inputs of the internal form; -1 for an empty name.
   std::vector<int> input_positions;

@@ -89,6 +89,13 @@ void drop_unused_outputs(Draft& draft, const Schema& schema) {
   }
 }
 
+/// An axis stays negative only where the rank is unknown. Before opset 11, only those with such a default could be.
+void check_negative_axis(Draft& draft, const Schema& schema) {
+  const AttributeSchema* axis = schema.attribute("axis");
+  if (axis == nullptr || axis->integer < 0 || !draft.goes_back_before(11)) return;
+  if (draft.attributes.get<int64_t>("axis", 0) < 0) draft.refuse_before(11, "has no negative axis");
+}
+
 void check_types(Draft& draft, const Schema& schema) {
   std::vector<std::pair<std::string_view, Type>> bound;
   const auto check = [&](const Fact& fact, size_t position, const Parameter* (Schema::*parameter_at)(size_t) const) {
@@ -130,6 +137,12 @@ void ops::Draft::omit(std::string_view attribute) {
     attributes.erase(attribute);
 }
 
+bool needs_allowzero(const Fact& from, const Shape& to) {
+  return std::ranges::any_of(sequence(0, to.rank()), [&](int64_t axis) {
+    return to[axis].low() <= 0 && (axis >= from.rank() || !provably_empty_with(to[axis], (*from.shape)[axis]));
+  });
+}
+
 std::expected<OnnxNode, std::string> export_node(const Node& node, int opset) {
   Draft draft{{.op = node.op,
                .domain = node.domain,
@@ -160,6 +173,7 @@ std::expected<OnnxNode, std::string> export_node(const Node& node, int opset) {
     return std::unexpected(fmt::format("there is no {} before opset {}", node.op, versions_of(node.op).front().since));
   }
   draft.since = schema->since;
+  check_negative_axis(draft, *schema);
   move_inputs_to_attributes(draft, *schema, *newest);
   drop_defaults(draft, *schema, *newest);
   drop_unused_outputs(draft, *schema);

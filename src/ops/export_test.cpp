@@ -96,6 +96,38 @@ TEST(OnnxNode, SaysWhichOpsetIsNeeded) {
   EXPECT_EQ(problem("g (float[2] x) => (float[2] y) { y = Gelu(x) }", 13), "there is no Gelu before opset 20");
 }
 
+TEST(OnnxNode, KeepsToTheTextOfEachOpset) {
+  const auto opsets_of = [](int opset, std::string_view graph) {
+    const Model model = model_of(in_opset(opset, graph));
+    Dims opsets = sequence(oldest_opset, newest_opset + 1);
+    std::erase_if(opsets, [&](int64_t other) { return !can_be_exported(model, static_cast<int>(other)); });
+    return std::pair<int, int>(opsets.front(), opsets.back());
+  };
+  constexpr auto gather = "g (float[3] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }";
+  EXPECT_EQ(opsets_of(13, gather), std::pair(11, newest_opset));
+  EXPECT_EQ(opsets_of(9, gather), std::pair(7, newest_opset));
+  EXPECT_EQ(opsets_of(13, "g (int64[2] i, float[2] v) => (float[2,3] y) <int64 n = {3}> { y = OneHot(i, n, v) }"),
+            std::pair(11, newest_opset));
+  EXPECT_EQ(opsets_of(13, "g (float[] x) => (float[] y) { y = Concat<axis=-1>(x, x) }"), std::pair(11, newest_opset));
+  EXPECT_EQ(opsets_of(7, "g (float[3] x) => (float[3] y, float[3] mask) { y, mask = Dropout(x) }"), std::pair(7, 9));
+  EXPECT_EQ(opsets_of(11, R"(g (float[1,1,3,3] x) => (float[] y) <float[0] none = {}, float[4] s = {1, 1, 2, 2}> {
+    y = Resize<coordinate_transformation_mode="tf_half_pixel_for_nn">(x, none, s) })"),
+            std::pair(11, 12));
+  EXPECT_EQ(opsets_of(13, R"(g (bool c, float[2] a, float[3] b) => (float[?] y) {
+    y = If(c) <then_branch = p () => (float[2] u) { u = Neg(a) }, else_branch = q () => (float[3] v) { v = Neg(b) }> })"),
+            std::pair(11, newest_opset));
+}
+
+TEST(OnnxNode, RoundsDownWhereCeilModeDropsAWindow) {
+  const std::string text = in_opset(17, R"(g (float[1,1,5,6] x) => (float[] y) {
+    y = MaxPool<kernel_shape=[2,3], strides=[2,2], pads=[1,0,1,0], ceil_mode=1>(x) })");
+  const Model model = model_of(text);
+  const Attributes written = export_node(model.graph->nodes().front(), 17).value().attributes;
+  EXPECT_FALSE(written.has("ceil_mode"));
+  EXPECT_EQ(written.get<Dims>("pads"), (Dims{1, 0, 1, 1}));
+  EXPECT_TRUE(computes_the_same(text, model));
+}
+
 TEST(OnnxNode, RemembersTheFile) {
   const Model model = model_of(in_opset(
       11,

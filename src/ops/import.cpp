@@ -89,6 +89,7 @@ void move_attributes_to_inputs(Node& node, const Schema& written, const Schema& 
 
 void import_node(Node& node, int opset, Origin& origin) {
   origin.op = node.op;
+  origin.opset = opset;
   origin.attributes = node.attributes;
   origin.output_count = static_cast<int>(node.outputs().size());
   origin.input_positions.clear();

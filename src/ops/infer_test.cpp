@@ -95,8 +95,40 @@ TEST(Infer, SlicesOfOpenAxesMatchTheRuntime) {
                                          "int64[1] axis={{0}}, int64[1] step={{{}}}>"
                                          "{{ y = Slice(x, a, b, axis, step) }}",
                                          bound(), bound(), rng.one_of<int64_t>({1, 2, 3, -1, -2})),
-                             {{"n", rng.between(1, 8)}}, rng);
+                             {{"n", rng.between(0, 8)}}, rng);
   });
+}
+
+TEST(Infer, ASizeOfZeroCopiesAnAxisInReshape) {
+  test::Rng rng(0);
+  for (const auto& [input, sizes] : {std::pair("n,4", "rest, n"), {"n,4,n", "four, n, n"}, {"n,4", "n, four"}}) {
+    for (const int64_t n : {0, 3}) {
+      EXPECT_TRUE(expect_true_facts(
+          fmt::format(R"(g (float[{}] x) => (float[] y) <int64[1] rest = {{-1}}, int64[1] four = {{4}}> {{
+        n = Shape<end=1>(x)  s = Concat<axis=0>({})  y = Reshape(x, s) }})",
+                      input, sizes),
+          {{"n", n}}, rng));
+    }
+  }
+}
+
+TEST(Infer, ArithmeticOnHugeSizesWrapsAndRounds) {
+  test::Rng rng(0);
+  for (const char* nodes :
+       {"f = Cast<to=1>(n)  y = Cast<to=7>(f)", "i = Cast<to=6>(n)  y = Cast<to=7>(i)",
+        "square = Mul(n, n)  y = Div(square, n)", "large = Mul(n, million)  y = Div(large, million)"}) {
+    EXPECT_TRUE(expect_true_facts(fmt::format(R"(g (float[0,n] x) => (int64[1] y) <int64[1] million = {{1000000}}> {{
+      n = Shape<start=1>(x)  {} }})",
+                                              nodes),
+                                  {{"n", (int64_t{1} << 33U) + 1}}, rng));
+  }
+}
+
+TEST(Infer, ASumAtTheEndOfInt64MayWrap) {
+  const Model model = test::model_of(R"(g (int64[1] x) => (int64[1] y, int64[1] a) <int64 one = {1}> {
+    m = Max(x, one)  y = Add(m, one)  a = Abs(x) })");
+  EXPECT_LT(result_of(model, 0).range().low, 0);
+  EXPECT_LT(result_of(model, 1).range().low, 0);
 }
 
 /// Each node of the chain reads earlier values, written $, and all are outputs.

@@ -9,8 +9,9 @@
 //  - An old meaning with no one-node equal is an operator of the internal domain, spelled as the old operator in the
 //    opsets that have it: onnxfit.FlatSoftmax, FlatLogSoftmax and FlatHardmax (before opset 13), GroupNormalization18
 //    and BatchedScan (opset 8).
-//  - Two old forms keep an attribute that the newest opset lacks: Resize-10 may have the nearest_mode
-//    `nearest_by_scale`, and BatchNormalization-7 with statistics for each element has spatial=0.
+//  - Three old forms keep an attribute that the newest opset lacks: Resize-10 may have the nearest_mode
+//    `nearest_by_scale`, BatchNormalization-7 with statistics for each element has spatial=0, and Dropout-7 with a mask
+//    has numeric_mask=1.
 //  - With an auto_pad other than NOTSET, `pads` holds zeros and means nothing.
 #pragma once
 
@@ -47,6 +48,9 @@ struct OnnxNode {
 
 /// The error says why the opset cannot express the node: "Pad has no mode 'wrap' before opset 19".
 std::expected<OnnxNode, std::string> export_node(const Node& node, int opset);
+
+/// Whether one of these sizes may be 0 where a Reshape would copy one that is not.
+bool needs_allowzero(const Fact& from, const Shape& to);
 
 /// The spelling in the user's file, for a node that no rewrite has touched. `opset` is the file's.
 OnnxNode as_written(const Node& node, int opset);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/onnx_node.hpp"
 #include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
 
@@ -22,6 +23,13 @@ ValueRef emit_cast(ValueRef x, Type type, const Range& range) {
   return x.fact().type == type ? x : mark(x.builder().op("Cast", {x}, {{"to", number_of(type)}}), range);
 }
 
+/// A -1 gives the one size that may be 0 without the help of allowzero.
+Shape with_rest_for_zero(const Fact& from, const Shape& to) {
+  const auto may_be_zero = [](const Expr& size) { return size.low() <= 0; };
+  if (std::ranges::count_if(to, may_be_zero) != 1 || !needs_allowzero(from, to)) return to;
+  return to.with(std::ranges::find_if(to, may_be_zero) - to.begin(), -1);
+}
+
 ValueRef emit_reshape(ValueRef x, const Shape& shape, const Range& range) {
   if (x.fact().shape == shape) return x;
   Builder& b = x.builder();
@@ -29,9 +37,9 @@ ValueRef emit_reshape(ValueRef x, const Shape& shape, const Range& range) {
   if (const auto operand = constant_reshape_operand(x.fact(), shape)) {
     result = b.op("Reshape", {x, b.ints(*operand)});
   } else {
-    const bool may_be_empty = std::ranges::any_of(
-        shape, [](const Expr& size) { return size == 0 || (size.low() <= 0 && size.depends_on(Source::data)); });
-    result = b.op("Reshape", {x, b.sizes(shape)}, {{"allowzero", may_be_empty ? 1 : 0}});
+    const Shape sizes = with_rest_for_zero(x.fact(), shape);
+    result = b.op("Reshape", {x, b.sizes(sizes)},
+                  {{"allowzero", sizes == shape && needs_allowzero(x.fact(), shape) ? 1 : 0}});
   }
   if (!result.is_constant()) result.value()->fact.shape = shape;
   return mark(result, range);
@@ -67,13 +75,14 @@ bool fits_in(const Fact& x, Type type, const Range& exact) {
 
 std::optional<Dims> constant_reshape_operand(const Fact& from, const Shape& to) {
   Dims operand;
-  bool has_rest = false, copies_maybe_empty = false;
+  bool has_rest = false, copies_maybe_empty = false, expects_empty = false;
   for (int64_t axis = 0; axis < to.rank(); ++axis) {
     if (to[axis].is_number() && to[axis] != 0) {
       operand.push_back(to[axis].number());
     } else if (axis < from.rank() && (*from.shape)[axis] == to[axis]) {
       operand.push_back(0);
-      copies_maybe_empty |= to[axis] == 0 || (to[axis].low() <= 0 && to[axis].depends_on(Source::data));
+      copies_maybe_empty |= std::max(to[axis].low(), (*from.shape)[axis].low()) <= 0;
+      expects_empty |= to[axis] == 0 || (to[axis].low() <= 0 && to[axis].depends_on(Source::data));
     } else if (std::exchange(has_rest, true)) {
       return std::nullopt;
     } else {
@@ -81,8 +90,24 @@ std::optional<Dims> constant_reshape_operand(const Fact& from, const Shape& to) 
     }
   }
   if (has_rest && copies_maybe_empty) return std::nullopt;  // -1 would be 0 / 0
-  if (!has_rest && !copies_maybe_empty && std::ranges::count(operand, 0) == 1) std::ranges::replace(operand, 0, -1);
+  // More importers know -1 than 0, though not all of them on an empty tensor.
+  if (!has_rest && !expects_empty && std::ranges::count(operand, 0) == 1) std::ranges::replace(operand, 0, -1);
   return operand;
+}
+
+std::optional<Dims> added_unit_axes(const Shape& from, const Shape& to) {
+  Dims added;
+  int64_t matched = 0;
+  for (int64_t axis = 0; axis < to.rank(); ++axis) {
+    if (matched < from.rank() && from[matched] == to[axis]) {
+      ++matched;
+    } else if (to[axis] == 1) {
+      added.push_back(axis);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return matched == from.rank() && !added.empty() ? std::optional(added) : std::nullopt;
 }
 
 ValueRef materialize(ValueRef x, Type type, const Shape& shape) {

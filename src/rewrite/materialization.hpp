@@ -20,8 +20,12 @@ ValueRef materialize(ValueRef x, Type type, const Shape& shape);
 /// Every element of `x` keeps its value in `type`, where that holds the whole numbers in `exact`.
 bool fits_in(const Fact& x, Type type, const Range& exact);
 
-/// A Reshape's second operand, using 0 ("as the input") and one -1 for sizes that are no numbers, if that is enough.
+/// A Reshape's second operand, using 0 ("as the input") and one -1 for sizes that are no numbers, if that is enough
+/// at every size.
 std::optional<Dims> constant_reshape_operand(const Fact& from, const Shape& to);
+
+/// The axes of size 1 that `to` has and `from` lacks, if there are some and nothing else differs.
+std::optional<Dims> added_unit_axes(const Shape& from, const Shape& to);
 
 /// An Identity that is there only to carry a fact, and that clean-up removes.
 bool only_holds_a_promise(const Node& node);

@@ -103,7 +103,7 @@ TEST_F(Conditions, AreAskedOfTheSpellingInTheFile) {
 
 TEST_F(Conditions, Operands) {
   given(R"(g (float[2,3,4] x, int64[5] i) => (b, d) <int64[1] k = {-1}> {
-    a = Gather(x, i)  n = Neg(k)  b = Gather<axis = -1>(a, n)  m = Abs(i)  d = Gather(x, m) })");
+    a = Gather(x, i)  n = Neg(k)  b = Gather<axis = -1>(a, n)  m = Relu(i)  d = Gather(x, m) })");
   EXPECT_EQ(picks("input_type = 'signed'"), "n m");
   EXPECT_EQ(picks("input_type.not = 'integer', mixed_types = true"), "a b d");
   EXPECT_EQ(picks("input1 = {constant = true, initializer = false, values = 1}"), "b");
@@ -113,7 +113,7 @@ TEST_F(Conditions, Operands) {
   EXPECT_EQ(picks("any_output.graph_output = true"), "b d");
   EXPECT_EQ(picks("input0.rows = 15"), "b");
   EXPECT_EQ(picks("axes = 2, axes_from_end = -1, axis_sizes = 4, resized_axes.equals = [2]"), "b");
-  EXPECT_EQ(picks("any = [{op = 'Abs'}, {op = 'Neg'}], not.every_input.constant = true"), "m");
+  EXPECT_EQ(picks("any = [{op = 'Relu'}, {op = 'Neg'}], not.every_input.constant = true"), "m");
 }
 
 TEST_F(Conditions, KindsOfBroadcast) {

@@ -38,6 +38,10 @@ Json described(const SizeCoupling& coupling) {
   return {{"condition", coupling.condition}, {"limit", described(coupling.limit)}, {"examples", coupling.examples}};
 }
 
+Json described(const SizeRelation& relation) {
+  return {{"condition", relation.condition}, {"op", relation.op}, {"node", relation.node}};
+}
+
 template <class Item>
 Json described(const std::vector<Item>& items) {
   Json list = Json::array();
@@ -60,6 +64,7 @@ std::string json_of(const ShapesResult& result) {
   return document("shapes", {{"model", result.model},
                              {"axes", described(result.axes)},
                              {"couplings", described(result.couplings)},
+                             {"relations", described(result.relations)},
                              {"asked", result.asked ? described(*result.asked) : Json()},
                              {"notes", result.notes}});
 }

@@ -57,6 +57,9 @@ void write_survey(Page& page, const ShapesResult& result) {
     page.line(fmt::format("    {}{}", lead_of(coupling.limit), coupling.limit.culprit()));
     page.line(fmt::format("    as in {}", fmt::join(coupling.examples, "; ")));
   }
+  if (!result.relations.empty()) page.gap().line("required of the open axes:", Tone::strong);
+  for (const SizeRelation& relation : result.relations)
+    page.line(fmt::format("  {}, by {} '{}'", relation.condition, relation.op, relation.node));
   page.gap();
   if (tried_up_to > 0)
     page.line(

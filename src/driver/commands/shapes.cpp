@@ -1,7 +1,9 @@
 #include "onnxfit/shapes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "analysis/relations.hpp"
 #include "driver/commands/diagnosis.hpp"
 #include "driver/fit/source_model.hpp"
 #include "io/onnx/onnx_io.hpp"
@@ -19,12 +21,24 @@ std::string fix_command_for(ShapesRequest request, const SizeVerdict& verdict) {
                      path_word(output));
 }
 
+ShapesResult with_relations(ShapesResult result, Model& model) {
+  const AxisRelations relations = relate_axes(model);
+  for (const auto& [condition, origin] : relations.required)
+    result.relations.push_back({condition, origin->op, origin->name});
+  for (const auto& [name, axes] : relations.unconfirmed) {
+    result.notes.push_back(
+        fmt::format("{} share the name {}, but no node needs them equal, so rewrites do not rely on it",
+                    fmt::join(axes, ", "), name));
+  }
+  return result;
+}
+
 ShapesResult answer(const ShapesRequest& request) {
   Model model = load_model(request.model);
   const DeclaredShapes declared = declared_shapes(model);
   bind_options(model, request.options);
   const ResizeOptions options{request.options.allow_approximate, request.options.readings};
-  if (request.options.shapes.empty()) return survey_sizes(model, options);
+  if (request.options.shapes.empty()) return with_relations(survey_sizes(model, options), model);
 
   ShapesResult result{.asked = judge_sizes(model, declared, options)};
   if (result.asked->verdict == "baked") result.asked->next_command = fix_command_for(request, *result.asked);

@@ -41,6 +41,7 @@ class Redactor {
     if (node.origin) {
       node.origin = std::make_shared<Origin>(Origin{.name = node.name,
                                                     .op = node.origin->op,
+                                                    .opset = node.origin->opset,
                                                     .attributes = redacted(node.origin->attributes, is_standard),
                                                     .input_positions = node.origin->input_positions,
                                                     .output_count = node.origin->output_count});

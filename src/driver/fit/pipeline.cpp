@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/relations.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "passes/control_flow/control_flow.hpp"
 #include "passes/legalize/wiring.hpp"
@@ -41,6 +42,11 @@ bool is_dynamic(const Fitting& f) { return has_data_dependent_sizes(f.model); }
 bool may_pad(const Fitting& f) { return f.padding != Padding::none && is_dynamic(f); }
 bool is_untidy(const Fitting& f) { return f.is_untidy; }
 bool computes_in_half(const Fitting& f) { return f.target.half_floats; }
+
+/// A target that needs every size in advance has only the file's word for those of an unknown operator.
+void trust_declarations(Fitting& f) {
+  if (!f.target.open_shapes && trust_declared_sizes(f.model)) canonicalize(f.model, canonicalization(f.rewriting));
+}
 
 void narrow_inputs(Fitting& f) {
   if (!assume_inputs_fit_int32(f.model, f.target)) return;
@@ -100,6 +106,7 @@ using enum Exactness;
 
 // The guards come before padding, which puts selects between the nodes that they look for.
 constexpr Pass<Fitting> to_static_shapes[] = {
+    {"trust-declared-sizes", conditional, trust_declarations},
     {"narrow-inputs", conditional, narrow_inputs},
     {"flatten-control-flow", exact, flatten, is_dynamic},
     {"guard-fp16", exact, guard_half, computes_in_half},

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "analysis/relations.hpp"
 #include "driver/fit/arguments.hpp"
 #include "driver/fit/pipeline.hpp"
 #include "io/arrays/npz.hpp"
@@ -93,6 +94,7 @@ struct Canonicalizing {
 };
 
 constexpr Pass<Canonicalizing> to_canonical_form[] = {
+    {"relate-axes", Exactness::exact, [](Canonicalizing& c) { relate_axes(c.model); }},
     {"canonicalize", Exactness::exact, [](Canonicalizing& c) { canonicalize(c.model, canonicalization(c.rewriting)); }},
     {"restate-sizes", Exactness::exact, [](Canonicalizing& c) { restate_sizes(*c.model.graph, c.model.opset); }},
 };

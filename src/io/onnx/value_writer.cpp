@@ -53,10 +53,11 @@ bool follows_from_inputs(const Expr& size) {
 
 bool is_symbol(const Expr& size) { return outermost(size).kind == Outermost::Kind::symbol; }
 
-/// Empty where a formula would be too long to help anyone.
+/// Empty where a formula would be too long to help anyone. Runtimes reuse buffers between axes of one name, so it is
+/// also empty for an axis that only shares its name with another.
 std::string formula_of(const Expr& size) {
   constexpr size_t longest = 80;
-  if (!follows_from_inputs(size)) return {};
+  if (!follows_from_inputs(size) || size.as_claimed() != size) return {};
   std::string formula = size.text();
   return formula.size() <= longest || is_symbol(size) ? formula : std::string();
 }
@@ -68,7 +69,8 @@ Message tensor_type_message(Type element, const std::optional<Shape>& shape, con
   Message type, axes, axis;
   type.integer(tensor_type::element, number_of(element));
   for (int64_t i = 0; shape && i < shape->rank(); ++i) {
-    const Expr& size = (*shape)[i];
+    // What the file declares for an unknown operator is passed on, as a compiler has nothing else to go by.
+    const Expr size = (*shape)[i].depends_on(Source::analysis) ? (*shape)[i].as_claimed() : (*shape)[i];
     axis.clear();
     if (size.is_number()) {
       axis.integer(dim::value, size.number());
@@ -89,8 +91,8 @@ Message denoted(Message type, const TensorNotes& notes) {
 }
 
 bool is_input_axis(const Expr& symbol, const Model& model) {
-  return std::ranges::any_of(model.graph->inputs(), [&](const Value* input) {
-    return input->fact.shape && std::ranges::contains(*input->fact.shape, symbol);
+  return std::ranges::any_of(model.inputs, [&](const Port& input) {
+    return input.declared.shape && std::ranges::contains(*input.declared.shape, symbol.as_claimed(), &Expr::as_claimed);
   });
 }
 
@@ -158,11 +160,14 @@ Message value_message(std::string_view name, const Fact& fact, const TensorNotes
 Message port_message(const Port& port, const Fact& fact, const TensorNotes& notes, const Model& model) {
   const Fact& declared = port.declared;
   const Type element = fact.type != Type::unknown ? fact.type : declared.type;
-  // Runtimes reuse buffers between axes of one name, so the user's name stays only where it claims nothing.
+  // Runtimes reuse buffers between axes of one name, so the user's name stays only where it claims nothing new.
   const auto name_axis = [&](const Expr& size, int64_t axis) {
-    if (fact.shape && declared.rank() == fact.rank() && !is_input_axis(size, model)) {
-      const Expr& named = (*declared.shape)[axis];
-      if (is_symbol(named) && follows_from_inputs(named) && !is_input_axis(named, model)) return named.text();
+    if (const Expr named = declared.rank() == fact.rank() && fact.shape ? (*declared.shape)[axis] : 0;
+        is_symbol(named) && follows_from_inputs(named)) {
+      const bool is_input = std::ranges::contains(model.inputs, port.name, &Port::name);
+      if (is_input || size.as_claimed() == named.as_claimed() ||
+          (!is_input_axis(size, model) && !is_input_axis(named, model)))
+        return named.text();
     }
     const std::string formula = formula_of(size);
     return formula.empty() ? fmt::format("{}_dim{}", port.name, axis) : formula;

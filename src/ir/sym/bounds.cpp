@@ -131,6 +131,27 @@ std::optional<Expr> extreme(const Expr& expr, bool largest) {
   return fallback && total.is_number() ? fallback : total;
 }
 
+/// With `large` at the largest size, the other unbounded symbols at 1, and no term cancelling another.
+double magnitude_with(const Expr& expr, const Atom& large) {
+  if (!is_infinite(expr.low()) && !is_infinite(expr.high()))
+    return std::max(std::abs(expr.low()), std::abs(expr.high()));
+  if (expr.is_number()) return 0x1p63;
+  const auto of_atom = [&](const Atom& atom) -> double {
+    const auto [low, high] = atom.interval;
+    if (!is_infinite(low) && !is_infinite(high)) return std::max(std::abs(low), std::abs(high));
+    if (atom.kind == Kind::symbol) return low < 0 ? 0x1p63 : compare(atom, large) == 0 ? Expr::largest_size : 1;
+    const double left = magnitude_with(atom.left, large);
+    return atom.kind == Kind::floor_div ? left : std::max(left, magnitude_with(atom.right, large));
+  };
+  double total = 0;
+  for (const Term& term : expr.polynomial()->terms) {
+    double part = std::abs(term.coefficient);
+    for (const AtomPtr& atom : term.factors) part *= of_atom(*atom);
+    total += part;
+  }
+  return total;
+}
+
 }  // namespace
 
 Interval operator+(Interval a, Interval b) {
@@ -163,6 +184,26 @@ int64_t Expr::low() const { return is_number() ? number_ : polynomial_->interval
 int64_t Expr::high() const { return is_number() ? number_ : polynomial_->interval.high; }
 
 std::optional<Expr> Expr::bound() const { return extreme(*this, true); }
+
+// A sum of products is largest where one symbol has all the room.
+double Expr::magnitude() const {
+  double most = is_number() ? std::abs(static_cast<double>(number_)) : 0;
+  for (const Expr& symbol : symbols()) most = std::max(most, magnitude_with(*this, *lone_atom(symbol)));
+  return most;
+}
+
+bool provably_empty_with(const Expr& a, const Expr& b) {
+  if (a.low() > 0 || a == b || b == 0) return true;
+  // Where `a` is 0 only if a symbol is, each of those is a case.
+  const auto not_empty = [](const Expr& symbol) {
+    return symbol.low() == 0 ? std::optional(symbol.bounded(1)) : std::nullopt;
+  };
+  const auto empties_both = [&](const Expr& symbol) {
+    return symbol.low() != 0 || b.substitute(symbol, 0) == 0 || a.substitute(symbol, 0).low() > 0;
+  };
+  return (a.substitute(not_empty).low() > 0 && std::ranges::all_of(a.symbols(), empties_both)) ||
+         provably_at_most(b, a);
+}
 
 bool provably_at_most(const Expr& a, const Expr& b) {
   if (a.high() <= b.low()) return true;

@@ -75,6 +75,17 @@ Expr Expr::substitute(const std::function<std::optional<Expr>(const Expr& symbol
   return total;
 }
 
+Expr Expr::substitute(const Expr& symbol, const Expr& value) const {
+  return substitute([&](const Expr& found) { return found == symbol ? std::optional(value) : std::nullopt; });
+}
+
+Expr Expr::as_claimed() const {
+  const auto claim_of = [](const Expr& symbol) { return lone_atom(symbol)->claim; };
+  return std::ranges::any_of(symbols(), [&](const Expr& symbol) { return claim_of(symbol).has_value(); })
+             ? substitute(claim_of)
+             : *this;
+}
+
 std::optional<int64_t> Expr::evaluate(
     const std::function<std::optional<int64_t>(const std::string& name)>& lookup) const {
   if (is_number()) return number_;

@@ -25,10 +25,14 @@ class Expr {
   /// Stands for "no bound" in low() and high(), negated for low().
   static constexpr int64_t unbounded = std::numeric_limits<int64_t>::max();
 
+  static constexpr int64_t largest_size = int64_t{1} << 40U;
+
   Expr(int64_t number = 0) : number_(number) {}
   explicit Expr(std::shared_ptr<const Polynomial> polynomial) : polynomial_(std::move(polynomial)) {}
-  /// An open input axis, at least 1. Equal names give equal expressions.
+  /// An open input axis, which may be 0. Equal names give equal expressions.
   static Expr symbol(const std::string& name);
+  /// A symbol that equals no other, though the file says that it is `claim`. An input axis goes by the claim's name.
+  static Expr claimed(Source source, const Expr& claim);
   /// A symbol that equals no other, from 0 to `bound`.
   static Expr fresh(Source source, const std::optional<Expr>& bound = std::nullopt);
 
@@ -41,6 +45,13 @@ class Expr {
   int64_t high() const;
   /// An equal expression that remembers a bound which its form does not show: `height - 2`, as a size, is at least 0.
   Expr at_least(int64_t low) const;
+  /// The same symbol, known to lie in these bounds.
+  Expr bounded(int64_t low, int64_t high = unbounded) const;
+  /// A bound on its absolute value, as long as the open axes, each counted as 1 or more, multiply to `largest_size` at
+  /// most. It tells arithmetic that stays within 64 bits from arithmetic that may wrap.
+  double magnitude() const;
+  /// What it comes to if the file's claims hold.
+  Expr as_claimed() const;
   bool depends_on(Source source) const;
   /// The largest value over all data, in terms of input axes alone.
   std::optional<Expr> bound() const;
@@ -48,6 +59,7 @@ class Expr {
   std::vector<Expr> symbols() const;
   /// Replaces each symbol for which `lookup` has a value.
   Expr substitute(const std::function<std::optional<Expr>(const Expr& symbol)>& lookup) const;
+  Expr substitute(const Expr& symbol, const Expr& value) const;
   /// The number that it comes to when each symbol has the value that `lookup` gives for its name. None if one has no
   /// value, or on a division by zero.
   std::optional<int64_t> evaluate(const std::function<std::optional<int64_t>(const std::string& name)>& lookup) const;
@@ -78,6 +90,8 @@ Expr broadcast(const Expr& a, const Expr& b);
 /// False means "not shown", not "greater".
 bool provably_at_most(const Expr& a, const Expr& b);
 bool provably_different(const Expr& a, const Expr& b);
+/// Wherever size `a` is 0, so is size `b`.
+bool provably_empty_with(const Expr& a, const Expr& b);
 
 /// The outermost operation of an expression, for code that computes it with other means.
 struct Outermost {

@@ -26,7 +26,8 @@ TEST(Expr, BoundsSeeThroughRemainders) {
   EXPECT_EQ(padding.low(), 0);
   EXPECT_EQ(padding.high(), 6);
   EXPECT_TRUE(provably_at_most(floor_div(x, 2), x));
-  EXPECT_TRUE(provably_at_most(x, x * y));
+  EXPECT_FALSE(provably_at_most(x, x * y));
+  EXPECT_TRUE(provably_at_most(x, x * y.bounded(1)));
   EXPECT_FALSE(provably_at_most(x, y));
   EXPECT_TRUE(provably_different(x * 2, y * 2 + 1));
 }
@@ -38,6 +39,27 @@ TEST(Expr, ASizeFromDataHasABoundOverInputAxes) {
   EXPECT_EQ((kept * 2 + 1).bound(), x * 6 + 1);
   EXPECT_EQ((x - kept).bound(), x);
   EXPECT_EQ(Expr::fresh(Source::data).bound(), std::nullopt);
+}
+
+TEST(Expr, AnOpenAxisMayBeEmpty) {
+  EXPECT_NE(min(x, 1), Expr(1));
+  EXPECT_NE(broadcast(floor_div(x, 2), x), x);
+  EXPECT_TRUE(provably_empty_with(x * 12, x * y));
+  EXPECT_FALSE(provably_empty_with(x * y, x));
+  EXPECT_FALSE(provably_empty_with(floor_div(x, 2), x));
+}
+
+TEST(Expr, MagnitudeSharesTheLargestSizeAmongAxes) {
+  EXPECT_EQ((x * y * 8).magnitude(), 8.0 * Expr::largest_size);
+  EXPECT_GT((x * x).magnitude(), 0x1p63);
+  EXPECT_EQ((x.bounded(0, 10) * x.bounded(0, 10)).magnitude(), 100);
+}
+
+TEST(Expr, AClaimIsNoEquality) {
+  const Expr twin = Expr::claimed(Source::input, x);
+  EXPECT_NE(twin, x);
+  EXPECT_EQ(twin.text(), "x");
+  EXPECT_EQ((twin + x).as_claimed(), x * 2);
 }
 
 TEST(Expr, GrowthEndsInASymbol) {

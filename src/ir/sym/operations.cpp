@@ -143,8 +143,12 @@ Expr broadcast(const Expr& a, const Expr& b) {
   if (b.is_number()) return b;
   if (provably_different(a, 1)) return a;
   if (provably_different(b, 1)) return b;
-  if (a.low() >= 1 && provably_at_most(a, b)) return b;
-  if (b.low() >= 1 && provably_at_most(b, a)) return a;
+  // The larger of the two wins, except that 0 wins over 1.
+  const auto yields_to = [](const Expr& x, const Expr& y) {
+    return provably_at_most(x, y) && provably_empty_with(x, y);
+  };
+  if (yields_to(a, b)) return b;
+  if (yields_to(b, a)) return a;
   return commutative(Kind::broadcast, a, b, {std::min(a.low(), b.low()), std::max(a.high(), b.high())});
 }
 

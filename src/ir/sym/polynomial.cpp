@@ -151,7 +151,20 @@ bool remove_factor(Term& term, const Atom& atom) {
 Expr Expr::symbol(const std::string& name) {
   auto atom = std::make_shared<Atom>();
   atom->name = name;
-  static_cast<Summary&>(*atom) = {{1, unbounded}, std::hash<std::string>{}(name), bit_of(Source::input), 1};
+  static_cast<Summary&>(*atom) = {{0, unbounded}, std::hash<std::string>{}(name), bit_of(Source::input), 1};
+  return expr_of(std::move(atom));
+}
+
+Expr Expr::claimed(Source source, const Expr& claim) {
+  auto atom = std::make_shared<Atom>(*lone_atom(fresh(source)));
+  atom->claim = claim;
+  if (source == Source::input) atom->name = claim.text();
+  return expr_of(std::move(atom));
+}
+
+Expr Expr::bounded(int64_t low, int64_t high) const {
+  auto atom = std::make_shared<Atom>(*lone_atom(*this));
+  atom->interval = {low, high};
   return expr_of(std::move(atom));
 }
 

@@ -30,7 +30,7 @@ struct Atom : Summary {
   std::string name;
   /// 0 for an input axis.
   int64_t serial = 0;
-  std::optional<Expr> bound;
+  std::optional<Expr> bound, claim;
   Expr left, right;
 };
 using AtomPtr = std::shared_ptr<const Atom>;

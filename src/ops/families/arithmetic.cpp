@@ -224,16 +224,21 @@ void pow_range(Inference& c) {
   c.set_range(is_float(c.type(0)) ? result : Range{std::floor(result.low), result.high});
 }
 
+/// Integers fail on a divisor of 0, so that case needs no care. Floats go on with NaN or infinity.
+bool gives_no_number(const Inference& c, const Expr& divisor) {
+  return divisor == 0 || (is_float(c.type(0)) && !provably_different(divisor, 0));
+}
+
 void div_contents(Inference& c) {
   combine_contents(c, [&](const Expr& a, const Expr& b) {
-    if (b == 0 || (is_float(c.type(0)) && floor_div(a, b) * b != a)) throw NotKnown();
+    if (gives_no_number(c, b) || (is_float(c.type(0)) && floor_div(a, b) * b != a)) throw NotKnown();
     return is_float(c.type(0)) ? floor_div(a, b) : truncated(a, b);
   });
 }
 
 void mod_contents(Inference& c) {
   combine_contents(c, [&](const Expr& a, const Expr& b) {
-    if (b == 0) throw NotKnown();
+    if (gives_no_number(c, b)) throw NotKnown();
     return c.attr("fmod", 0) == 0 ? floor_mod(a, b) : a - truncated(a, b) * b;
   });
 }
@@ -263,8 +268,10 @@ void clip_contents(Inference& c) {
   c.set_contents(std::move(result));
 }
 
+/// ONNX makes a bound that is left out the end of the type, and runtimes differ on whether infinity gets past that.
 Tensors fold_clip(const Call& call) {
-  Tensor x = call[0];
+  Tensor x = call.numeric(0);
+  expect((call.has(1) && call.has(2)) || std::isfinite(x.range().magnitude()));
   if (call.has(1)) x = apply(formula_of("Max"), x, call[1], x.dims(), x.type());
   if (call.has(2)) x = apply(formula_of("Min"), x, call[2], x.dims(), x.type());
   return {x};

@@ -31,6 +31,15 @@ void if_shape(Inference& c) {
   }
 }
 
+void export_if(Draft& draft) {
+  if (!draft.goes_back_before(11)) return;
+  const auto shape_of = [](const Value* output) { return output->fact.shape; };
+  if (!std::ranges::equal(draft.node.subgraph("then_branch")->outputs(), draft.node.subgraph("else_branch")->outputs(),
+                          {}, shape_of, shape_of)) {
+    draft.refuse_before(11, "has no branches that differ in shape");
+  }
+}
+
 /// What holds of a value in every round: no constant, and no range.
 Fact outline_of(const Fact& fact) {
   Fact outline{.type = fact.type, .container = fact.container, .shape = fact.shape};
@@ -164,7 +173,7 @@ void loop_shape(Inference& c) {
     return Fact::of(type, body.inputs()[position]->fact.rank() == 1 ? Shape{1} : Shape{});
   };
   Fact counter = scalar(0, Type::i64);
-  counter.bounds = most ? positions_in(*most) : Range{0, Range::of(Type::i32).high, true};
+  counter.bounds = most ? positions_in(*most) : any_size;
   feed(body, 0, std::move(counter));
   feed(body, 1, scalar(1, Type::boolean));
   std::vector<Carried> carried;
@@ -259,7 +268,7 @@ void sequence_map_shape(Inference& c) {
 
 Definitions control_flow_ops() {
   return {
-      {.name = "If", .traits = branches, .shape = if_shape},
+      {.name = "If", .traits = branches, .shape = if_shape, .on_export = export_if},
       {.name = "Loop",
        .traits = repeats | ends_by_condition,
        .operands = {{.position = 0, .need = {.valid = {0, 5, true}}}},

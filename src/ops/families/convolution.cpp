@@ -168,7 +168,39 @@ void max_pool_axes(AxisSheet& s) {
   if (!s.node.is_used(1)) window_axes<Neutral::lowest>(s);
 }
 
+/// Since opset 22, ceil_mode drops a last window that would start in the padding; the older text keeps it. Where that
+/// happens, rounding down, with the padding at the end that the windows reach, means the same in every opset.
+void export_ceil_mode(Draft& draft) {
+  const Node& node = draft.node;
+  const auto &from = node.input(0)->fact.shape, &to = node.output()->fact.shape;
+  if (draft.opset >= 22 || node.attr<int64_t>("ceil_mode", 0) == 0 || draft.text("auto_pad") != "NOTSET") return;
+  const Dims &kernel = node.attr<Dims>("kernel_shape"), strides = node.attr<Dims>("strides", {});
+  const Dims dilations = node.attr<Dims>("dilations", {});
+  Dims pads = node.attr<Dims>("pads", {});
+  if (!from || !to || from->size() != kernel.size() + 2 || pads.size() != 2 * kernel.size()) return;
+  bool drops = false, can_round_down = true;
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const Expr &size = (*from)[axis + 2], &count = (*to)[axis + 2];
+    const int64_t extent = (kernel[axis] - 1) * dilations[axis] + 1;
+    int64_t& after = pads[axis + kernel.size()];
+    drops |= count != ceil_div(size + pads[axis] + after - extent, strides[axis]) + 1;
+    const Expr reach = (count - 1) * strides[axis] + extent - size - pads[axis];
+    if (reach.high() <= after) continue;
+    // An average that counts the padding does not count what hangs over it.
+    can_round_down &=
+        reach.is_number() && reach.number() < kernel[axis] && node.attr<int64_t>("count_include_pad", 0) == 0;
+    after = reach.high();
+  }
+  if (drops && can_round_down) {
+    draft.attributes.erase("ceil_mode");
+    draft.attributes.set("pads", pads);
+  } else if (drops && draft.goes_back_before(22)) {
+    draft.refuse_before(22, "keeps a last window that starts in the padding");
+  }
+}
+
 void export_pool(Draft& draft) {
+  export_ceil_mode(draft);
   export_window(draft);
   omit_if_all(draft, "dilations", 1);
   if (!draft.node.is_used(1)) draft.omit("storage_order");

@@ -9,7 +9,7 @@ namespace {
 void shape_shape(Inference& c) {
   c.set_type(Type::i64);
   if (!c.fact(0).shape) {
-    c.set_range({0, Range::of(Type::i32).high, true});
+    c.set_range(any_size);
     return c.set_shape({c.mint(Source::analysis, std::nullopt)});
   }
   const int64_t rank = c.rank(0);

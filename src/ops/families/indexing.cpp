@@ -68,6 +68,11 @@ Rows tuple_positions(const Call& call, int64_t batch_axes) {
   return rows;
 }
 
+void refuse_negative_indices(Draft& draft, size_t position) {
+  if (draft.goes_back_before(11) && draft.input(position)->fact.range().low < 0)
+    draft.refuse_before(11, "takes no negative index");
+}
+
 // Gather
 
 /// Only sizes are asked about: an index that is out of range for all of them is the model's own affair.
@@ -91,7 +96,7 @@ void gather_shape(Inference& c) {
   if (source == nullptr || !source->is("Range")) return;
   const auto limit = contents_of(source->input(1)->fact), step = contents_of(source->input(2)->fact);
   if (limit && limit->size() == 1 && step == std::vector<Expr>{1})
-    c.need_at_most(limit->front(), data[axis], "positions", 0);
+    c.need_at_most(limit->front() * min(c.shape(1).count(), 1), data[axis], "positions", 0);
 }
 
 Tensors fold_gather(const Call& call) {
@@ -118,9 +123,12 @@ Needs before_gather(const Node& node, size_t position, const Value& output, cons
 
 void export_gather(Draft& draft) {
   const auto axis = draft.node.attr<int64_t>("axis");
-  if (draft.opset >= 11 || axis < 0 || axis >= draft.rank()) return;
-  const Expr& size = (*draft.input(0)->fact.shape)[axis];
-  if (size.is_number()) draft.count_from_front(1, size.number());
+  if (draft.opset >= 11) return;
+  if (axis >= 0 && axis < draft.rank()) {
+    if (const Expr& size = (*draft.input(0)->fact.shape)[axis]; size.is_number())
+      draft.count_from_front(1, size.number());
+  }
+  refuse_negative_indices(draft, 1);
 }
 
 // GatherElements and GatherND
@@ -342,7 +350,8 @@ Definitions indexing_ops() {
        .range = [](Inference& c) { c.set_range(c.range(2)); },
        .fold = fold_one_hot,
        .axes = one_hot_axes,
-       .axis_rank = [](const Node& node) { return rank_of(node.input(0)) < 0 ? -1 : rank_of(node.input(0)) + 1; }},
+       .axis_rank = [](const Node& node) { return rank_of(node.input(0)) < 0 ? -1 : rank_of(node.input(0)) + 1; },
+       .on_export = [](Draft& draft) { refuse_negative_indices(draft, 0); }},
       moving_op(
           {.name = "ReverseSequence", .operands = {{.position = 1, .role = Role::indices, .needs = length_needs}}}),
   };

@@ -93,6 +93,13 @@ Needs position_needs(const Node& node) { return whole(0, least_size(node.input(1
 
 // Dropout
 
+/// Before opset 10 the mask had the type of the data. This attribute, of the internal form alone, says so.
+constexpr std::string_view numeric_mask = "numeric_mask";
+
+void import_dropout(Node& node, int opset, Origin&) {
+  if (opset < 10 && node.outputs().size() > 1) node.attributes.set(numeric_mask, int64_t{1});
+}
+
 Trait dropout_traits(const Node& node) {
   const Value* training = node.input(2);
   return training == nullptr || (training->is_constant() && training->fact.constant->uniform() == 0) ? none
@@ -100,13 +107,13 @@ Trait dropout_traits(const Node& node) {
 }
 
 void dropout_shape(Inference& c) {
-  c.set_type(Type::boolean, 1);
+  if (!c.node.attributes.has(numeric_mask)) c.set_type(Type::boolean, 1);
   c.set_shape(c.shape(0));
   c.set_shape(c.shape(0), 1);
 }
 
 void export_dropout(Draft& draft) {
-  if (draft.opset < 10 && draft.node.is_used(1)) draft.refuse_before(10, "has no mask of type bool");
+  draft.attributes.erase(numeric_mask);
   if (draft.opset >= 12 || has_trait(draft.node, draws_at_random)) return;
   draft.inputs.resize(1);
   draft.attributes.erase("seed");
@@ -146,6 +153,7 @@ Definitions layer_ops() {
        .traits_of_node = dropout_traits,
        .operands = {{.position = 1, .need = {.valid = {0, 0.9}}}},
        .shape = dropout_shape,
+       .on_import = import_dropout,
        .on_export = export_dropout},
   };
 }

@@ -94,7 +94,7 @@ void where_contents(Inference& c) {
   Contents result;
   for (size_t k = 0; k < operands->front().size(); ++k) {
     const Expr &condition = (*operands)[0][k], &yes = (*operands)[1][k], &no = (*operands)[2][k];
-    if (!condition.is_number() && !range_of(yes).join(range_of(no)).within(Range::of(Type::i32))) return;
+    if (!condition.is_number() && std::max(yes.magnitude(), no.magnitude()) > 0x1p60) return;
     result.push_back(condition == 1   ? yes
                      : condition == 0 ? no
                                       : (no + condition * (yes - no)).at_least(std::min(yes.low(), no.low())));

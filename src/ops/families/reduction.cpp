@@ -41,7 +41,7 @@ void reduce_contents(Inference& c, std::string_view op) {
 /// How many elements go into each result of a reduction.
 Range reduced_count(const Inference& c) {
   const auto axes = c.fact(0).shape ? reduced_axes(c.node) : std::nullopt;
-  if (!axes) return {0, Range::of(Type::i32).high, true};
+  if (!axes) return any_size;
   Expr count = 1;
   for (const int64_t axis : *axes) count = count * c.size(0, axis);
   return range_of(count);

@@ -186,6 +186,10 @@ void export_resize(Draft& draft) {
   if (draft.input(resize_sizes) == nullptr) draft.omit("keep_aspect_ratio_policy");
   spread_resize_axes(draft);
   draft.require_value_since("coordinate_transformation_mode", "half_pixel_symmetric", 19);
+  if (draft.opset >= 13 && coordinates == "tf_half_pixel_for_nn" &&
+      (draft.node.origin == nullptr || draft.node.origin->opset < 13)) {
+    draft.refuse_before(0, "has no coordinate_transformation_mode 'tf_half_pixel_for_nn'");
+  }
   if (draft.opset < 11) return export_old_resize(draft);
 
   if (mode == "nearest" && draft.text("nearest_mode") == nearest_by_scale) {

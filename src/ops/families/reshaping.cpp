@@ -28,26 +28,71 @@ Trait identity_traits(const Node& node) {
 
 // Reshape and Flatten
 
+/// Without allowzero, a size that comes to 0 at run time copies the input's. Mostly that is 0 as well, or the node
+/// fails. It runs on other sizes than it was given if a -1, or another 0, leaves it no elements to miss:
+///
+///   x[n,4] to [-1,n]  gives [0,4] at n = 0       x[n,4,n] to [4,n,n]  gives [4,4,0]
+///
+/// Returns whether `shape` has changed. Where it takes two sizes that are 0 independently, it is left as it is.
+bool copy_for_zeros(Inference& c, Shape& shape, bool has_rest) {
+  const Shape &given = c.shape(0), wanted = shape;
+  Shape actual = wanted;
+  Dims copying;
+  for (int64_t axis = 0; axis < wanted.rank(); ++axis) {
+    if (wanted[axis].is_number() || wanted[axis].low() > 0) continue;
+    if (axis >= given.rank()) {
+      c.need_at_least(wanted[axis], 1, "as a size", 1);
+    } else if (!provably_empty_with(wanted[axis], given[axis])) {
+      actual[axis] = wanted[axis] + given[axis] * is_less(wanted[axis], 1);
+      copying.push_back(axis);
+    }
+  }
+  if (has_rest && c.demands() != nullptr && !actual.is_static())
+    c.need_at_least(actual.count(), 1, "elements beside a -1", 1);
+  for (const int64_t axis : copying) {
+    const bool empties_input = provably_empty_with(wanted[axis], given.count());
+    if (!has_rest && empties_input && c.demands() != nullptr)
+      c.need_at_least(wanted[axis], min(actual.count(), 1), "as a size", 1);
+    const auto empties = [&](int64_t other) {
+      return other != axis && other < given.rank() && provably_empty_with(wanted[axis], actual[other]);
+    };
+    const bool fails = has_rest == std::ranges::any_of(sequence(0, wanted.rank()), empties);
+    if (!fails || (!has_rest && !empties_input)) shape[axis] = actual[axis];
+  }
+  return shape != wanted;
+}
+
 void reshape_shape(Inference& c) {
   const Elements wanted = c.elements(1);
   const auto& given = c.fact(0).shape;
+  const bool copies = c.attr("allowzero", 0) == 0, has_rest = std::ranges::contains(wanted, Expr(-1));
+  c.require(std::ranges::count(wanted, Expr(-1)) <= 1, "the shape has more than one -1");
+  Expr product = 1;
+  for (const auto& size : wanted) product = product * size.value_or(1);
+  // A size that comes to -1 is the rest too, unless there is one already or the count rules it out.
+  const bool may_be_rest = !has_rest && (!given || given->count() != product);
   Shape shape;
   Dims open;
   for (int64_t axis = 0; axis < std::ssize(wanted); ++axis) {
     std::optional<Expr> size = wanted[axis];
-    if (size == 0 && c.attr("allowzero", 0) == 0) size = given ? std::optional(c.size(0, axis)) : std::nullopt;
-    if (size == -1) size.reset();
+    if (size == 0 && copies) size = given ? std::optional(c.size(0, axis)) : std::nullopt;
+    if (size == -1 || (size && !size->is_number() && size->low() < 0 && may_be_rest)) size.reset();
+    if (size && copies && !given && size->low() <= 0) size.reset();
     if (!size) open.push_back(axis);
-    shape.push_back(size.value_or(1));
+    shape.push_back(size && size->is_number() ? *size : size.value_or(1).at_least(0));
   }
-  c.require(std::ranges::count(wanted, Expr(-1)) <= 1, "the shape has more than one -1");
+  const Expr count = shape.count();
+  const bool has_copied = given && copies && open.size() <= (has_rest ? 1 : 0) && copy_for_zeros(c, shape, has_rest);
   if (given && open.empty()) {
-    c.need_equal(given->count(), shape.count(), "elements", 1);
-  } else if (given && open.size() == 1 && shape.count() != 0) {
-    shape[open[0]] = c.need_multiple(given->count(), shape.count(), "elements", 1);
+    c.need_equal(given->count(), has_copied && given->count() != count ? shape.count() : count, "elements", 1);
+  } else if (given && open.size() == 1 && count != 0 && (has_rest || count.low() > 0)) {
+    // With a copy in place of a 0 that also empties the input, nothing is left for the rest.
+    const bool is_emptied = has_copied && provably_empty_with(count, given->count());
+    const Expr rest = c.need_multiple(given->count(), has_copied && !is_emptied ? shape.count() : count, "elements", 1);
+    shape[open[0]] = is_emptied ? rest * min(count, 1) : rest;
   } else {
     std::optional<Expr> bound;
-    if (given && given->count().low() > 0 && shape.count() != 0) bound = floor_div(given->count(), shape.count());
+    if (given && given->count().low() > 0 && count.low() > 0) bound = floor_div(given->count(), count);
     for (const int64_t axis : open) shape[axis] = c.size_from(1, bound);
   }
   c.set_shape(std::move(shape));
@@ -59,14 +104,12 @@ Needs reshape_needs(const Node& node) {
   return exactly(merged);
 }
 
+/// Many importers that refuse allowzero=1 take the same Reshape without it.
 void export_reshape(Draft& draft) {
+  if (draft.node.attr<int64_t>("allowzero") == 0) return;
   const auto& result = draft.node.output()->fact.shape;
-  const bool has_no_zero =
-      draft.constant(1) != nullptr
-          ? !std::ranges::contains(draft.constant(1)->ints(), 0)
-          : result && std::ranges::all_of(*result, [](const Expr& size) { return size.low() > 0; });
-  // Many importers that refuse allowzero=1 take the same Reshape without it.
-  if (has_no_zero && draft.node.attr<int64_t>("allowzero") != 0) draft.attributes.erase("allowzero");
+  const bool has_no_zero = draft.constant(1) != nullptr && !std::ranges::contains(draft.constant(1)->ints(), 0);
+  if (has_no_zero || (result && !needs_allowzero(draft.input(0)->fact, *result))) draft.attributes.erase("allowzero");
 }
 
 void flatten_shape(Inference& c) {

@@ -63,7 +63,7 @@ void at(Inference& c) {
 
 void length(Inference& c) {
   c.set(Fact::of(Type::i64, {}));
-  c.set_range({0, Range::of(Type::i32).high, true});
+  c.set_range(any_size);
   c.set_contents({std::ssize(members_of(c))});
 }
 

@@ -7,13 +7,14 @@ namespace {
 
 // Slice
 
-/// Exporters write "to the end" as any number from here on.
+/// Runtimes read it as "to the end", however long the axis is.
 constexpr int64_t past_every_size = std::numeric_limits<int32_t>::max();
 
 /// Where a start or an end of a Slice comes to lie, between `low` and `high`.
 Expr clamped(const Expr& index, const Expr& size, int64_t low, const Expr& high) {
-  if (index.low() >= past_every_size) return high;
-  if (index.high() <= -past_every_size) return min(low, high);
+  if (index == past_every_size || index.low() >= Expr::largest_size) return high;
+  if (index == -past_every_size || index == -past_every_size - 1 || index.high() <= -Expr::largest_size)
+    return min(low, high);
   return min(max(index + size * is_less(index, 0), low), high);
 }
 

@@ -16,6 +16,13 @@ bool holds_sizes(Type type) {
   return type == Type::i64 || type == Type::i32 || type == Type::f32 || type == Type::f64 || type == Type::boolean;
 }
 
+/// At every size, the type neither rounds nor wraps it.
+bool is_exact_in(Type type, const Expr& element) {
+  if (type != Type::i64) return range_of(element).within(Range::exact_in(type));
+  return element.is_number() ? element.number() != Expr::unbounded && element.number() > -Expr::unbounded
+                             : element.magnitude() < 0x1p63;
+}
+
 /// The elements of `from`, repeated as broadcasting it to `to` repeats them.
 template <class T>
 std::vector<T> spread(const std::vector<T>& elements, const Dims& from, const Dims& to) {
@@ -65,7 +72,15 @@ std::optional<std::vector<Fraction>> fractions_within(const Value& value, int de
 
   const Node* node = value.producer();
   if (node == nullptr || depth == 0 || node->inputs().empty()) return std::nullopt;
-  if (only_reshapes(*node) || node->is("Cast")) return fractions_within(*node->input(0), depth - 1);
+  if (only_reshapes(*node)) return fractions_within(*node->input(0), depth - 1);
+  const auto is_held = [&](const Fraction& x) {
+    return is_exact_in(fact.type, x.above) && is_exact_in(fact.type, x.below);
+  };
+  if (node->is("Cast")) {
+    const auto given = fractions_within(*node->input(0), depth - 1);
+    return given && std::ranges::all_of(*given, is_exact) && std::ranges::all_of(*given, is_held) ? given
+                                                                                                  : std::nullopt;
+  }
   const bool joins = node->is("Concat") && fact.rank() == 1;
   if (!joins && !node->is("Add") && !node->is("Sub") && !node->is("Mul") && !node->is("Div")) return std::nullopt;
   for (size_t i = 0; i < node->inputs().size(); ++i) {
@@ -78,7 +93,7 @@ std::optional<std::vector<Fraction>> fractions_within(const Value& value, int de
     }
     for (size_t k = 0; k < all.size(); ++k) {
       const auto both = combined_fraction(node->op, all[k], (*part)[k]);
-      if (!both) return std::nullopt;
+      if (!both || !is_held(*both)) return std::nullopt;
       all[k] = *both;
     }
   }
@@ -94,12 +109,7 @@ bool works_on_sizes(const Inference& c) {
 }
 
 void set_if_exact(Inference& c, Contents contents) {
-  const Range exact = c.results[0].type == Type::i64 ? Range::of(Type::i64) : Range::exact_in(c.results[0].type);
-  const auto fits = [&](const Expr& element) {
-    if (!element.is_number()) return element.low() <= exact.high && element.high() >= exact.low;
-    return element.number() != Expr::unbounded && element.number() > -Expr::unbounded &&
-           exact.contains(element.number());
-  };
+  const auto fits = [&](const Expr& element) { return is_exact_in(c.results[0].type, element); };
   if (std::ranges::all_of(contents, fits)) c.set_contents(std::move(contents));
 }
 

@@ -18,6 +18,10 @@ struct Draft : OnnxNode {
   /// It gives its optional outputs together or not at all.
   bool keeps_unused_outputs = false;
 
+  /// It is written before that opset, and the user's file was not. What a file has at its own opset is its own affair.
+  bool goes_back_before(int first_opset) const {
+    return opset < first_opset && (node.origin == nullptr || node.origin->opset >= first_opset);
+  }
   int64_t rank() const { return input(0)->fact.rank(); }
   const std::string& text(std::string_view attribute) const { return node.attr<std::string>(attribute); }
   Value* input(size_t position) const { return position < inputs.size() ? inputs[position] : nullptr; }

@@ -204,6 +204,9 @@ void Inference::set_contents(std::vector<Expr> contents, size_t output) {
 void Inference::set_range(Range range, size_t output) {
   if (output >= results.size()) return;
   Fact& result = results[output];
+  // A double does not tell the ends of a 64-bit type from the numbers just past them, which wrap.
+  const bool reaches_end = range.low <= -0x1p63 || range.high >= (result.type == Type::u64 ? 0x1p64 : 0x1p63);
+  if (reaches_end && is_integer(result.type) && has_trait(node, Trait::ring)) return;
   result.bounds = result.bounds.meet(as_stored(range, result.type));
 }
 
@@ -340,12 +343,8 @@ Expr is_less(const Expr& a, const Expr& b) {
 }
 
 Range range_of(const Expr& expr) {
-  const Range int32 = Range::of(Type::i32);
-  Range range{static_cast<double>(expr.low()), static_cast<double>(expr.high()), true};
-  const auto is_modest = [](int64_t bound) { return bound > -(1 << 20) && bound < 1 << 20; };
-  const bool no_low = expr.low() <= -Expr::unbounded, no_high = expr.high() == Expr::unbounded;
-  if (expr.is_number() || !(no_low || is_modest(expr.low())) || !(no_high || is_modest(expr.high()))) return range;
-  return range.meet(int32);
+  const Range range{static_cast<double>(expr.low()), static_cast<double>(expr.high()), true};
+  return range.magnitude() < 0x1p62 ? range : range.meet({-expr.magnitude(), expr.magnitude()});
 }
 
 void same_shape(Inference& c) { c.set_shape(c.shape(0)); }
@@ -356,6 +355,8 @@ void broadcast_shape(Inference& c) {
   c.set_shape(std::move(shape));
 }
 
-Range positions_in(const Expr& size) { return {0, std::max(range_of(size).high - 1, 0.0), true}; }
+Range positions_in(const Expr& size) {
+  return {0, std::clamp(range_of(size).high - 1, 0.0, Range::of(Type::i32).high), true};
+}
 
 }  // namespace onnxfit::ops

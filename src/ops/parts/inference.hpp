@@ -104,9 +104,12 @@ bool varies_with_data(const Value& value);
 /// 1 where a < b, else 0.
 Expr is_less(const Expr& a, const Expr& b);
 
-/// The values of an expression over sizes, each of which fits int32.
+/// The values of an expression over sizes.
 Range range_of(const Expr& expr);
-/// 0 to size - 1.
+/// Those of a size of which nothing is known.
+inline constexpr Range any_size{0, Expr::largest_size, true};
+/// 0 to size - 1, for positions that a node finds in the data. They are taken to fit int32, in which padding holds
+/// them.
 Range positions_in(const Expr& size);
 
 // Rules that several families share.

@@ -121,7 +121,8 @@ class InterfaceAdapter {
   }
 
   static void declare(Port& port, const Fact& old, const Fact& fact) {
-    port.declared = Fact::of(fact.type, *fact.shape);
+    const bool keeps_names = !fact.is_static() && fact.shape == old.shape && port.declared.rank() == fact.rank();
+    port.declared = Fact::of(fact.type, keeps_names ? *port.declared.shape : *fact.shape);
     if (old.shape)
       port.notes.axis_denotations = moved_denotations(port.notes.axis_denotations, *old.shape, *fact.shape);
   }

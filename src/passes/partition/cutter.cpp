@@ -51,8 +51,8 @@ Cutter::Cutter(const Model& whole, const std::vector<Slot>& slots)
   }
 }
 
-/// A size that the stage cannot work out for itself becomes an open axis, which may be 0.
-Fact Cutter::as_input(const Value& value, std::unordered_map<std::string, Expr>& open_sizes) const {
+/// A size that the stage cannot work out for itself becomes an open axis.
+Fact Cutter::as_input(const Value& value, OpenSizes& open_sizes) const {
   Fact fact{.type = value.fact.type,
             .container = value.fact.container,
             .shape = value.fact.shape,
@@ -61,12 +61,12 @@ Fact Cutter::as_input(const Value& value, std::unordered_map<std::string, Expr>&
   for (Expr& size : *fact.shape) {
     if (size.is_number() || (outermost(size).kind == Outermost::Kind::symbol && size.depends_on(Source::input)))
       continue;
-    const std::string key = size.text();
-    if (!open_sizes.contains(key)) {
-      open_sizes[key] =
-          size.low() >= 1 ? Expr::symbol(fmt::format("size_{}", open_sizes.size())) : Expr::fresh(Source::input);
+    auto known = std::ranges::find(open_sizes, size, &OpenSizes::value_type::first);
+    if (known == open_sizes.end()) {
+      known = open_sizes.emplace(
+          known, size, Expr::symbol(fmt::format("size_{}", open_sizes.size())).bounded(size.low() > 0 ? 1 : 0));
     }
-    size = open_sizes[key];
+    size = known->second;
   }
   return fact;
 }
@@ -83,7 +83,7 @@ Model Cutter::cut(size_t slot) const {
   stage.graph->name = fmt::format("{}_stage_{}", whole_.graph->name, slot);
   Builder b(Builder::InPlace(), stage.graph->terminator(), {}, "cut");
   ValueMap map;
-  std::unordered_map<std::string, Expr> open_sizes;
+  OpenSizes open_sizes;
   for (const Node* node : slots_[slot].nodes) {
     for (const Value* operand : operands_of(*node)) {
       if (operand->is_stored() || map.contains(operand)) continue;

@@ -19,7 +19,9 @@ class Cutter {
   void note_outputs(const Model& fitted);
 
  private:
-  Fact as_input(const Value& value, std::unordered_map<std::string, Expr>& open_sizes) const;
+  /// Sizes of the whole model, each with the axis that stands for it in a stage.
+  using OpenSizes = std::vector<std::pair<Expr, Expr>>;
+  Fact as_input(const Value& value, OpenSizes& open_sizes) const;
 
   const Model& whole_;
   const std::vector<Slot>& slots_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/relations.hpp"
 #include "ops/onnx_node.hpp"
 #include "ops/schema.hpp"
 #include "rewrite/pass_manager.hpp"
@@ -37,6 +38,8 @@ struct Simplifying {
   bool is_untidy = false;
 };
 
+void relate(Simplifying& s) { relate_axes(s.model); }
+
 void canonicalize_and_fuse(Simplifying& s) { canonicalize(s.model, s.options); }
 
 /// What is made from one size in many places, such as a Range, can be shared afterwards.
@@ -48,6 +51,7 @@ void restate(Simplifying& s) {
 
 // Siblings are joined last, since a Split hides its parts from the fusions.
 constexpr Pass<Simplifying> pipeline[] = {
+    {"relate-axes", Exactness::exact, relate},
     {"canonicalize", Exactness::exact, canonicalize_and_fuse},
     {"restate-sizes", Exactness::exact, restate, [](const Simplifying& s) { return s.options.fold; }},
     {"clean-up", Exactness::exact, canonicalize_and_fuse, [](const Simplifying& s) { return s.is_untidy; }},
@@ -79,9 +83,10 @@ std::vector<std::string_view> simplify_pass_names() {
 std::vector<std::string> simplification_steps() {
   std::vector<std::string> names;
   for (const Rule& rule : all_cleanups()) names.emplace_back(rule.name);
-  // The passes that apply those rules also fold, which has a switch of its own.
+  // The passes that apply those rules also fold, which has a switch of its own. Without relate(), the rules
+  // would take the claims of the file for facts.
   for (const auto& pass : pipeline) {
-    if (pass.run != canonicalize_and_fuse) names.emplace_back(pass.name);
+    if (pass.run != canonicalize_and_fuse && pass.run != relate) names.emplace_back(pass.name);
   }
   return names;
 }

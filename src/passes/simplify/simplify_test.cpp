@@ -29,6 +29,31 @@ std::string graph(int opset, std::string_view input, int64_t output_rank, const 
                      opset, input, fmt::join(std::vector(output_rank, '?'), ","), fmt::join(weights, ", "), nodes);
 }
 
+TEST(Simplify, KeepsATestForAnEmptyAxis) {
+  EXPECT_TRUE(
+      becomes("Size Equal", "g (float[n] x) => (bool y) <int64 zero = {0}> { n = Size(x)  y = Equal(n, zero) }"));
+}
+
+TEST(Simplify, MergesUnsqueezesThatNoStoredShapeCanSay) {
+  EXPECT_TRUE(becomes("Unsqueeze", R"(g (float[n,t] x) => (float[n,1,1,t] y) <int64[1] one = {1}> {
+    u = Unsqueeze(x, one)  y = Unsqueeze(u, one) })"));
+}
+
+TEST(Simplify, KeepsApartAxesThatOnlyShareAName) {
+  Model model = model_of("g (float[n] a, float[n] b) => (int64 y) { i = Size(a)  j = Size(b)  y = Sub(i, j) }");
+  simplify_model(model);
+  const NamedTensors inputs{{"a", Tensor::filled(Type::f32, {5}, 0)}, {"b", Tensor::filled(Type::f32, {2}, 0)}};
+  EXPECT_EQ(Session::of(model).run(inputs).at("y").int_at(0), 3);
+}
+
+TEST(Simplify, DoesNotCopyASeed) {
+  Model model = model_of(R"(g (float[4] x) => (float[2,4] y) <int64 trips = {2}, bool go = {1}> {
+    y = Loop(trips, go) <body = step (int64 i, bool c) => (bool again, float[4] row) {
+      again = Identity(c)  row = RandomUniformLike<seed = 3.0>(x) }> })");
+  simplify_model(model);
+  EXPECT_EQ(ops_of(model), "Loop");
+}
+
 TEST(Simplify, ScalesAndShiftsAroundConvolutions) {
   for_seeds(12, [](Rng& rng) {
     const int64_t groups = rng.between(1, 3), in = groups * rng.between(1, 2), out = groups * rng.between(1, 3);

@@ -79,7 +79,11 @@ ValueRefs collapse_materializations(const Node& node, Builder& b) {
   }
   Value* head = behind_materializations(node.input(0));
   const bool reshapes = head->fact.shape != to.shape;
-  if (reshapes && !constant_reshape_operand(head->fact, *to.shape)) return {};
+  if (reshapes && !constant_reshape_operand(head->fact, *to.shape)) {
+    const auto added = head->fact.shape ? added_unit_axes(*head->fact.shape, *to.shape) : std::nullopt;
+    return added && head->fact.type == to.type ? ValueRefs{b.op("Unsqueeze", {b.ref(head), b.ints(*added)})}
+                                               : ValueRefs();
+  }
   const int needed = (reshapes ? 1 : 0) + (head->fact.type != to.type ? 1 : 0);
   if (needed >= adapters_between(head, node.output())) return {};
   return {needed == 0 ? b.ref(head) : materialize(b.input(0), to.type, *to.shape)};

@@ -93,6 +93,7 @@ ValueRefs join_members(const Node& node, Builder& b) {
 ValueRefs map_members(const Node& node, Builder& b) {
   std::vector<ValueRefs> mapped(node.outputs().size());
   const int64_t length = length_of(*node.input(0));
+  afford_trips(node, length, b);
   std::vector<ValueRefs> operands;
   for (Value* input : node.inputs()) {
     operands.push_back(input->fact.container == Container::sequence ? members_of(input, b)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/traits.hpp"
 #include "rewrite/idioms.hpp"
 
 namespace onnxfit {
@@ -171,7 +172,13 @@ std::optional<int64_t> most_trips(const Node& loop) {
 }
 
 void afford_trips(const Node& node, int64_t trips, const Builder& b) {
-  b.afford_nodes(trips * std::max<int64_t>(std::ssize(node.subgraph("body")->all_nodes()), 1));
+  const std::vector<Node*> nodes = node.subgraph("body")->all_nodes();
+  const auto is_seeded = [](const Node* inner) {
+    return has_trait(*inner, Trait::draws_at_random) && inner->attributes.has("seed");
+  };
+  require(trips <= 1 || std::ranges::none_of(nodes, is_seeded),
+          "draws from a seed, which would give every copy the same numbers");
+  b.afford_nodes(trips * std::max<int64_t>(std::ssize(nodes), 1));
 }
 
 const Rule& unrolling() {

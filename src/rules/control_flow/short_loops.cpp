@@ -1,6 +1,7 @@
 #include "rewrite/idioms.hpp"
 #include "rewrite/match.hpp"
 #include "rules/control_flow/control_flow.hpp"
+#include "rules/control_flow/loops.hpp"
 
 namespace onnxfit {
 namespace {
@@ -22,6 +23,7 @@ ValueRefs unroll_short_loop(const Node& node, Builder& b) {
   const auto trips = scalar_of(node.input(0));
   if (!trips || *trips < 1 || !never_stops_early(node)) return {};
   if (*trips > 1 && *trips * std::max<double>(body.all_nodes().size(), 1) > most_unrolled_nodes) return {};
+  afford_trips(node, static_cast<int64_t>(*trips), b);
 
   const size_t states = body.inputs().size() - 2;
   ValueRefs results;
