@@ -29,7 +29,8 @@ Range Fact::range() const {
   if (constant && (constant->count() <= scanned_floats || (!is_float(type) && bits_of(type) > 8))) {
     return constant->range();
   }
-  const Range known = bounds.meet(Range::of(type));
+  Range known = bounds.meet(Range::of(type));
+  known.has_no_nan = known.has_no_nan || contents || is_integer(type) || type == Type::boolean;
   if (!contents || contents->empty()) return known;
   Range listed = range_of(contents->front());
   for (const Expr& element : *contents) listed = listed.join(range_of(element));

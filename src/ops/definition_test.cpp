@@ -35,13 +35,13 @@ TEST(Definitions, EveryOperatorHasAShapeRule) { EXPECT_EQ(lacking(&OpDefinition:
 TEST(Definitions, LackOnlyTheKnownRangeRules) {
   expect_gaps(lacking(&OpDefinition::range),
               "Acosh AffineGrid ArgMax ArgMin Asinh Atanh Attention BatchNormalization BitCast BitwiseNot "
-              "BlackmanWindow CausalConvWithState Celu Col2Im ConcatFromSequence ConstantOfShape Conv ConvInteger "
-              "ConvTranspose Cosh CumProd DFT DeformConv Det Dropout DynamicQuantizeLinear Einsum Elu GRU Gemm "
-              "GlobalLpPool GridSample GroupNormalization HammingWindow HannWindow Identity If ImageDecoder "
-              "InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LinearAttention LogSoftmax Loop "
+              "BlackmanWindow CausalConvWithState Col2Im ConcatFromSequence ConstantOfShape ConvInteger "
+              "ConvTranspose Cosh CumProd DFT DeformConv Det Dropout DynamicQuantizeLinear Einsum GRU "
+              "GlobalLpPool GridSample HammingWindow HannWindow Identity If ImageDecoder "
+              "IsInf IsNaN LRN LSTM LinearAttention LogSoftmax Loop "
               "LpNormalization LpPool MatMulInteger MaxRoiPool Mean MeanVarianceNormalization MelWeightMatrix "
               "Multinomial NegativeLogLikelihoodLoss NonMaxSuppression Optional OptionalGetElement "
-              "OptionalHasElement QLinearConv QLinearMatMul QuantizeLinear RMSNormalization RNN RandomNormal "
+              "OptionalHasElement QLinearConv QLinearMatMul QuantizeLinear RNN RandomNormal "
               "RandomNormalLike ReduceLogSum ReduceLogSumExp RegexFullMatch RoiAlign RotaryEmbedding STFT Scan Selu "
               "SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap "
               "Shape Shrink Sinh Size SoftmaxCrossEntropyLoss SplitToSequence StringConcat StringNormalizer "

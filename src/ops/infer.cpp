@@ -51,6 +51,24 @@ void keep_what_was_known(Fact& now, Fact& old, const Inference& c) {
   if (now.constant) now.contents.reset();
 }
 
+/// NaN comes from NaN, from infinities that meet, or from outside an operand's domain. An operator that only moves or
+/// orders its numbers makes none; nor does any other, from finite operands that are known to give finite results.
+void rule_out_nan(Inference& c, const OpDefinition& op) {
+  if (!c.node.subgraphs().empty() || c.node.attributes.has("value")) return;
+  const bool computes = numerics_of(c.node) > Numerics::orders;
+  for (size_t i = 0; i < c.input_count(); ++i) {
+    if (!c.has(i)) continue;
+    const Range range = c.fact(i).range();
+    if (c.fact(i).container != Container::tensor || !(computes ? range.is_finite() : range.has_no_nan)) return;
+    const OperandDefinition* operand = op.operand(i);
+    if (operand != nullptr && (!range.within(operand->need.domain) || (operand->need.is_divisor && range.contains(0))))
+      return;
+  }
+  for (Fact& result : c.results) {
+    if (is_float(result.type) && (!computes || result.bounds.magnitude() < infinity)) result.bounds.has_no_nan = true;
+  }
+}
+
 void compute_if_small(Node& node) {
   const auto is_small = [](const Value* output) {
     return output->fact.is_static() && output->fact.shape->count().number() <= small_constant_elements;
@@ -80,6 +98,7 @@ bool infer_with(Node& node, Demands* demands) {
         continue;
       }
     }
+    rule_out_nan(c, op);
   } catch (const Error&) {
     // Exporters keep branches for other ranks and sizes than the ones that come.
     if (node.graph()->parent() == nullptr) throw;

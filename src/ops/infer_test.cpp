@@ -224,7 +224,7 @@ TEST(Infer, KeepsSymbolsAndPromisesUntilToldToForget) {
   Fact& found = model.graph->outputs()[0]->fact;
   const Expr count = (*found.shape)[1];
   EXPECT_EQ(count.bound(), 6);
-  EXPECT_EQ(found.range(), (Range{0, 5, true}));
+  EXPECT_EQ(found.range(), (Range{0, 5, true, true}));
   found.bounds.high = 3;
   infer(*model.graph);
   EXPECT_EQ((*found.shape)[1], count);

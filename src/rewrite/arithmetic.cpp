@@ -82,7 +82,6 @@ ValueRef valid_indices(ValueRef indices, const Expr& size) {
   const Range valid{-highest(size), highest(size) - 1, true};
   if (indices.is_constant()) require(indices.range().within(valid), "has an index that is out of range");
   if (indices.range().within(valid)) return indices;
-  indices.builder().assume(Assumption::valid_indices);
   return promise(indices, valid);
 }
 

@@ -109,6 +109,8 @@ ValueRefs Builder::inline_graph(const Graph& body, const ValueRefs& arguments) {
   const bool is_users = body.parent() != nullptr;  // and not ONNX's own definition of an operator
   const bool runs_once = is_users && body.inputs().empty();
   for (const Node& node : body.nodes()) {
+    require(!is_users || runs_once || !node.attributes.has("seed"),
+            "draws random numbers from a seed, so each copy of its body would draw the same");
     Node& copy = graph().add_copy(node, map, draft_ ? nullptr : anchor_);
     std::vector<Value*> inputs(copy.inputs().begin(), copy.inputs().end());
     while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();

@@ -35,6 +35,8 @@ struct RewriteOptions {
   /// The device holds floats as FP16: nothing new may pass 65504, nor a whole number 2048.
   bool half_floats = false;
   bool allow_approximate = false;
+  /// The last resort of --allow-approximate: no value is taken to be infinite or NaN.
+  bool takes_values_for_finite = false;
   /// Folding may not make a constant that is larger than both this and its inputs.
   int64_t fold_bytes = int64_t{1} << 20;
   /// No rewrite stores a constant larger than this.

@@ -47,7 +47,7 @@ ValueRef cast(ValueRef x, Type type);
 ValueRef carry(ValueRef x, Type type);
 /// Records what the rule knows of a value that it has made, where inference cannot see it.
 ValueRef promise(ValueRef x, const Range& range);
-/// Indices into an axis of `size`, in -size .. size - 1, known to be so from here on. Assumes that they are valid.
+/// Indices into an axis of `size`, known from here on to be in -size .. size - 1, as the original fails on any other.
 ValueRef valid_indices(ValueRef indices, const Expr& size);
 /// The same, in 0 .. size - 1.
 ValueRef wrap_negative(ValueRef indices, const Expr& size);

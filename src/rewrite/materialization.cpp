@@ -154,8 +154,8 @@ ValueRef cast(ValueRef x, Type type) {
 
 // A value from outside the patch is not the rule's to mark, so an Identity holds the promise until clean-up.
 ValueRef promise(ValueRef x, const Range& range) {
-  if (x.is_constant() || x.range().within(range)) return x;
-  if (!x.builder().has_made(x)) return mark(x.builder().op("Identity", {x}), range);
+  if (x.is_constant()) return x;
+  if (!x.builder().has_made(x)) return x.range().within(range) ? x : mark(x.builder().op("Identity", {x}), range);
   x.value()->fact.bounds = x.fact().bounds.meet(range);
   return x;
 }

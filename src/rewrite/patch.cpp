@@ -45,8 +45,8 @@ void add_new(std::vector<const Rule*>& known, const std::vector<const Rule*>& mo
 
 std::string_view text_of(Assumption assumption) {
   switch (assumption) {
-    case Assumption::finite_values: return "values are finite";
-    case Assumption::valid_indices: return "indices are valid for the original";
+    case Assumption::finite_inputs: return "inputs are finite";
+    case Assumption::finite_values: return "no value inside the model is infinite or NaN";
     default: return "integer inputs fit int32";
   }
 }

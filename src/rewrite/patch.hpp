@@ -8,8 +8,14 @@
 
 namespace onnxfit {
 
-/// What a rewrite may take for granted. Each is printed when it was used.
-enum class Assumption : uint8_t { finite_values, valid_indices, inputs_fit_int32 };
+/// What a fit rests on. Each is printed when it was used.
+enum class Assumption : uint8_t {
+  // The fitted model records these two, and refuses other inputs when onnxfit runs it.
+  finite_inputs,
+  inputs_fit_int32,
+  /// Granted by --allow-approximate.
+  finite_values,
+};
 std::string_view text_of(Assumption assumption);
 
 struct Rule;

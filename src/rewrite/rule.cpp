@@ -20,13 +20,12 @@ Exactness exactness_of(std::span<const Rule* const> rules) {
 std::expected<Patch, Declined> try_rule(const Rule& rule, Node& node, const RewriteOptions& options) {
   const auto other_form = [] { return std::unexpected(Declined{.kind = Declined::Kind::other_form}); };
   if (std::ranges::contains(options.banned, rule.name)) return other_form();
-  if (rule.exactness == Exactness::approximate && !options.allow_approximate) {
-    return std::unexpected(Declined{"is approximate, which --allow-approximate permits"});
-  }
   try {
     Builder b(node, options, rule.name);
     const ValueRefs results = rule.apply(node, b);
     if (results.empty()) return other_form();
+    require(rule.exactness != Exactness::approximate || options.allow_approximate,
+            "is approximate, which --allow-approximate permits");
     require(b.anchor().graph() == node.graph(), "would reach into another graph");
     Patch patch = b.finish(results);
     patch.rules = {&rule};

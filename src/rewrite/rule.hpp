@@ -11,7 +11,7 @@ namespace onnxfit {
 enum class Exactness : uint8_t {
   exact,        ///< The same bits.
   rounding,     ///< The same in real arithmetic, or a polynomial that is as close as float rounding.
-  conditional,  ///< One of those, under an Assumption that the rule declares through Builder::assume().
+  conditional,  ///< One of those, on a domain. It declines unless value ranges show that its operands are in it.
   approximate,  ///< Past verify's tolerance. Needs --allow-approximate.
 };
 std::string_view name_of(Exactness exactness);

@@ -27,6 +27,14 @@ inline Tensor floats(const std::vector<double>& values) {
 
 inline Tensor int32s(const Dims& values) { return Tensor::from_ints(Type::i32, {std::ssize(values)}, values); }
 
+/// The values, and those at the edges of a float.
+inline std::vector<double> with_edges(std::vector<double> values) {
+  using Limits = std::numeric_limits<float>;
+  values.insert(values.end(), {-infinity, Limits::lowest(), -Limits::min(), 0, Limits::min(), Limits::max(), infinity,
+                               Limits::quiet_NaN()});
+  return values;
+}
+
 /// Floats that all differ, so that a misplaced one shows.
 inline Tensor distinct(const Dims& dims, int64_t first = 1) {
   return Tensor::from_ints(Type::f32, dims, sequence(first, first + element_count(dims)));

@@ -94,7 +94,9 @@ class Verifier {
         tally_(!options.allow_quantizer_steps && !options.half && quantizes_activations(*model_.graph)) {
     fixed_.insert_range(options.shapes);
     for (const Port& port : pair.candidate().interface.inputs) {
-      if (port.declared.bounds != Range()) ranges_.emplace(port.name, port.declared.bounds);
+      // Generated integers fit int32 anyway, and all of it is too wide to draw sizes from.
+      const Range& bounds = port.declared.bounds;
+      if (bounds != Range() && bounds != Range{-0x1p31, 0x1p31 - 1}) ranges_.emplace(port.name, bounds);
     }
     for (const Runnable& stage : pair.candidate().stages) {
       std::map<std::string, Extremes> theirs = extremes_of(stage.model);

@@ -12,19 +12,19 @@ TEST(RandomPrograms, FollowFromTheirSeed) {
   EXPECT_NE(text_of(1), text_of(2));
 }
 
-TEST(RandomPrograms, AreNeverFittedWrongly) {
-  constexpr int seeds_per_target = 6;
-  uint64_t seed = 0;
+TEST(RandomPrograms, AreNeverFittedWronglyAndSeldomDeclined) {
+  constexpr int graphs = 320;
+  std::vector<Target> targets;
+  for (const std::string& name : builtin_target_names()) targets.push_back(find_target(name));
   int fitted = 0;
-  for (const std::string& name : builtin_target_names()) {
-    const Target target = find_target(name);
-    for (int i = 0; i < seeds_per_target; ++i, ++seed) {
-      const Finding finding = run_trial(random_program(seed), target);
-      EXPECT_FALSE(finding.is_fault()) << name << ", seed " << seed << ": " << finding.detail << "\n" << finding.model;
-      fitted += finding.kind == Finding::Kind::fitted ? 1 : 0;
-    }
+  for (uint64_t seed = 0; seed < graphs; ++seed) {
+    const std::span<const Target> target = target_for(seed, targets);
+    const Finding finding = run_trials(seed, target)[0];
+    EXPECT_FALSE(finding.is_fault()) << target[0].name << ", seed " << seed << ": " << finding.detail << "\n"
+                                     << finding.model;
+    fitted += finding.kind == Finding::Kind::fitted ? 1 : 0;
   }
-  EXPECT_GT(fitted, seed / 2);
+  EXPECT_GE(fitted, graphs * 9 / 10);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <map>
+#include <ranges>
 
 #include "graphs/trial.hpp"
 #include "support/error.hpp"
@@ -13,7 +14,7 @@ namespace {
 struct Campaign {
   uint64_t first = 0, count = 100;
   std::vector<std::string> targets = builtin_target_names();
-  bool shows_declined = false;
+  bool spreads = false, shows_declined = false;
   Path folder;
 };
 
@@ -24,13 +25,15 @@ int run(const Campaign& campaign) {
   std::map<std::string, std::map<Finding::Kind, int>> tally;
   bool has_faults = false;
   for (uint64_t seed = campaign.first; seed < campaign.first + campaign.count; ++seed) {
-    const Program program = random_program(seed);
     if (!campaign.folder.empty()) {
+      const Program program = random_program(seed);
       std::filesystem::create_directories(campaign.folder);
       test::write_model(program.text(program.loose_ends()), campaign.folder / fmt::format("seed{}.onnx", seed));
     }
-    for (const Target& target : targets) {
-      const Finding finding = run_trial(program, target, shown_from);
+    const std::span<const Target> chosen = campaign.spreads ? target_for(seed, targets) : targets;
+    const std::vector<Finding> findings = run_trials(seed, chosen, shown_from);
+    for (const auto& [target, finding] : std::views::zip(chosen, findings)) {
+      ++tally["all"][finding.kind];
       ++tally[target.name][finding.kind];
       has_faults = has_faults || finding.is_fault();
       if (finding.kind < shown_from) continue;
@@ -56,6 +59,7 @@ int main(int argc, char** argv) {
   app.add_option("--seed", campaign.first, "The first seed");
   app.add_option("-n,--count", campaign.count, "How many graphs");
   app.add_option("-t,--target", campaign.targets, "Targets; all if left out")->delimiter(',');
+  app.add_flag("--spread", campaign.spreads, "Fit each graph to only one of the targets");
   app.add_flag("--declined", campaign.shows_declined, "Also print the graphs that could not be fitted");
   app.add_option("--save", campaign.folder, "Write each graph to this folder");
   CLI11_PARSE(app, argc, argv);

@@ -32,7 +32,7 @@ Variable Program::input(Type type, const Dims& dims) {
 Variable Program::constant(const Tensor& tensor) {
   const Variable variable{next_name('c'), tensor.type(), tensor.dims()};
   const std::string values =
-      is_float(tensor.type()) ? fmt::format("{:.6g}", fmt::join(tensor.doubles(), ",")) : test::listed(tensor.ints());
+      is_float(tensor.type()) ? fmt::format("{:.9g}", fmt::join(tensor.doubles(), ",")) : test::listed(tensor.ints());
   lines_.push_back({Line::Kind::constant, fmt::format("{} = {{{}}}", declaration(variable), values), {variable}});
   return variable;
 }
@@ -131,7 +131,15 @@ std::vector<std::string> Program::loose_ends() const {
   return names;
 }
 
-std::string Program::text(const std::vector<std::string>& outputs) const {
+std::map<std::string, Dims> Program::input_sizes() const {
+  std::map<std::string, Dims> sizes;
+  for (const Line& line : lines_) {
+    if (line.kind == Line::Kind::input) sizes[line.results[0].name] = line.results[0].dims;
+  }
+  return sizes;
+}
+
+std::string Program::text(const std::vector<std::string>& outputs, bool is_open) const {
   std::set<std::string> needed(outputs.begin(), outputs.end());
   std::vector<std::string> inputs, constants, statements, ports;
   for (const Line& line : lines_ | std::views::reverse) {
@@ -140,6 +148,8 @@ std::string Program::text(const std::vector<std::string>& outputs) const {
     needed.insert(line.reads.begin(), line.reads.end());
     auto& part = line.kind == Line::Kind::input ? inputs : line.kind == Line::Kind::constant ? constants : statements;
     part.insert(part.begin(), line.text);
+    if (is_open && line.kind == Line::Kind::input && line.results[0].rank() > 0)
+      part.front().insert(part.front().find('[') + 1, "n");
     for (const Variable& result : line.results) {
       if (!std::ranges::contains(outputs, result.name)) continue;
       if (result.type == Type::unknown) {
@@ -147,7 +157,7 @@ std::string Program::text(const std::vector<std::string>& outputs) const {
         continue;
       }
       const std::vector<std::string> open(result.dims.size(), "?");
-      ports.push_back(line.is_open && !open.empty()
+      ports.push_back((is_open || line.is_open) && !open.empty()
                           ? fmt::format("{}[{}] {}", result.type, fmt::join(open, ","), result)
                           : declaration(result));
     }

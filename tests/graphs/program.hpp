@@ -49,7 +49,10 @@ class Program {
   /// Those that nothing reads.
   std::vector<std::string> loose_ends() const;
   /// The model that computes `outputs`, without what they do not need.
-  std::string text(const std::vector<std::string>& outputs) const;
+  /// With `is_open`, the first axis of each input is open, and goes by one name for each size that it was drawn at.
+  std::string text(const std::vector<std::string>& outputs, bool is_open = false) const;
+  /// The sizes that the inputs were drawn at.
+  std::map<std::string, Dims> input_sizes() const;
 
  private:
   struct Line {

@@ -1,4 +1,4 @@
-// The kinds of statement that a random program is made of. Each keeps its operands within the operator's domain.
+// The kinds of statement that a random program is made of. Floats may leave an operator's domain; integers do not.
 // Draws are separate statements or lie within braces, as the order of a call's arguments differs between compilers.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -92,6 +92,19 @@ void function_on_its_domain(Program& p) {
   p.add(needs_positive ? word(p, {"Log", "Sqrt", "Reciprocal", "Acosh"})
                        : word(p, {"Exp", "Asin", "Acos", "Atanh", "Tan", "Sinh", "Cosh"}),
         {x});
+}
+
+// The ways in which real models come by infinities, NaN and the lowest float.
+void special_values(Program& p) {
+  const Variable x = real(p);
+  const double fill = p.rng.one_of<double>({-infinity, std::numeric_limits<float>::lowest(), -1e9});
+  switch (p.rng.between(0, 4)) {
+    case 0: p.add(word(p, {"Log", "Sqrt", "Reciprocal"}), {x}); break;
+    case 1: p.add("Exp", {p.add("Mul", {x, p.scalar(f32, 40)})}); break;
+    case 2: p.add("Div", {x, p.add("Relu", {partner(p, x, f32)})}); break;
+    case 3: p.add("Where", {p.add(word(p, {"IsNaN", "IsInf"}), {x}), p.scalar(f32, 0), x}); break;
+    default: p.add("Where", {partner(p, x, boolean), p.scalar(f32, fill), x});
+  }
 }
 
 void arithmetic(Program& p) {
@@ -306,10 +319,13 @@ void selection(Program& p) {
   const Variable mask = p.add("Greater", {scores, p.scalar(f32, 0)});
   const Variable rows = p.rng.flip() ? p.add("Compress <axis = 0>", {x, mask})
                                      : p.add("GatherND", {x, p.add("Transpose", {p.add("NonZero", {mask})})});
-  switch (p.rng.between(0, 3)) {
+  switch (p.rng.between(0, 6)) {
     case 0: p.add("ReduceSum", {p.add("Sigmoid", {rows}), p.ints({0})}); break;
     case 1: p.add("Concat <axis = 0>", {rows, x}); break;
     case 2: p.add("Slice", {rows, p.ints({0}), p.ints({2})}); break;
+    case 3: p.add(word(p, {"ReduceMax", "ReduceMin", "ReduceLogSumExp"}), {rows, p.ints({0})}); break;
+    case 4: p.add(word(p, {"Softmax <axis = 0>", "ArgMax", "ArgMin"}), {rows}); break;
+    case 5: p.add("TopK <axis = 0>", {rows, p.ints({1})}, 2); break;
     default: p.add("Mul", {rows, rows});
   }
 }
@@ -321,6 +337,8 @@ Program random_program(uint64_t seed) {
   for (int64_t left = program.rng.between(2, 6); left > 0;) {
     const auto recipe = program.rng.one_of({activation,
                                             function_on_its_domain,
+                                            special_values,
+                                            special_values,
                                             arithmetic,
                                             arithmetic,
                                             other_arithmetic,

@@ -6,6 +6,12 @@
 #include "driver/fit/fit.hpp"
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
+#include "io/onnx/onnx_io.hpp"
+#include "ops/infer.hpp"
+#include "runtime/chain.hpp"
+#include "support/error.hpp"
+#include "verify/inputs.hpp"
+#include "verify/oracle.hpp"
 
 namespace onnxfit::fuzz {
 namespace {
@@ -14,6 +20,16 @@ using enum Finding::Kind;
 
 std::string text_of(const Blocker& blocker) {
   return fmt::format("{}: {}", blocker.node != nullptr ? blocker.node->op : "the interface", blocker.cause.why);
+}
+
+std::string text_of(const NamedTensors& inputs) {
+  std::vector<std::string> parts;
+  for (const auto& [name, tensor] : inputs) {
+    parts.push_back(fmt::format("{}[{}] = {:.4g}{}", name, test::listed(tensor.dims()),
+                                fmt::join(tensor.doubles() | std::views::take(12), " "),
+                                tensor.count() > 12 ? " ..." : ""));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string rules_used(const Fit& fit) {
@@ -26,30 +42,134 @@ std::string rules_used(const Fit& fit) {
   return text;
 }
 
-Finding examine(const std::string& text, const Target& target) {
-  const TemporaryFolder folder;
-  const Path original = folder / "original.onnx", saved = folder / "fitted.onnx";
-  test::write_model(text, original);
-  try {
-    const SourceModel source(original, {});
-    Fit result = fit(source, target);
-    if (!result.is_whole()) return {declined, text_of(result.legalization.blockers.front()), text};
-    record_interface(source, result);
-    save_fitted(result.model, saved);
-    const Verification verdict = verify_files(original, saved);
-    if (verdict.status == Verification::Status::unverified) return {unchecked, verdict.reason, text};
-    if (verdict.status == Verification::Status::different) {
-      return {wrong, fmt::format("{}; rules:{}", verdict.reason, rules_used(result)), text};
-    }
-    const SourceModel reloaded(saved, {});
-    const std::vector<Blocker> blockers = blockers_in(reloaded.original(), target);
-    return blockers.empty() ? Finding{fitted, "", text} : Finding{unfit, text_of(blockers.front()), text};
-  } catch (const Declined& escaped) {
-    return {crashed, "a refusal escaped its rule: " + escaped.reason, text};
-  } catch (const std::exception& error) {
-    return {crashed, error.what(), text};
+/// `inputs` with some of their floats replaced by these.
+NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values, test::Rng& rng) {
+  for (Tensor& tensor : inputs | std::views::values) {
+    if (!is_float(tensor.type())) continue;
+    std::vector<double> elements = tensor.doubles();
+    const int64_t spacing = rng.one_of({1, 3, 10});
+    for (double& element : elements) element = rng.between(0, spacing) == 0 ? rng.one_of(values) : element;
+    tensor = Tensor::from_doubles(tensor.type(), tensor.dims(), elements);
   }
+  return inputs;
 }
+
+/// One model, with its results on the inputs that all its fitted forms are tried on.
+class Subject {
+ public:
+  Subject(const Program& program, const std::vector<std::string>& outputs, uint64_t seed)
+      : is_open_(seed % 4 == 3),
+        text_(program.text(outputs, is_open_)),
+        model_(written(text_, file())),
+        oracle_(model_) {
+    InputShapes usual = program.input_sizes();
+    std::erase_if(usual,
+                  [&](const auto& input) { return !std::ranges::contains(model_.inputs, input.first, &Port::name); });
+    InputShapes empty = usual;
+    for (Dims& dims : empty | std::views::values) {
+      if (!dims.empty()) dims[0] = 0;
+    }
+    try {
+      const Session session = Session::open(file());
+      const InputGenerator generator(model_, usual);
+      test::Rng rng(seed);
+      const auto drawn = [&](size_t style) { return generator.draw(styles()[style], seed + style); };
+      constexpr double lowest = std::numeric_limits<float>::lowest();
+      for (const NamedTensors& inputs :
+           {drawn(0), drawn(4), drawn(8), sprinkled(drawn(2), {0, 1e-20, -1e-20, 100, -100, 3000.5, -70000.25}, rng),
+            sprinkled(drawn(1), {lowest, -1e30, 1e30}, rng), sprinkled(drawn(10), {-infinity, infinity}, rng),
+            sprinkled(drawn(0), {std::numeric_limits<double>::quiet_NaN()}, rng)}) {
+        add_run(session, inputs);
+      }
+      const bool runs_empty = is_open_ && add_run(session, InputGenerator(model_, empty).draw(styles()[0], seed));
+      pinned_ = runs_empty && rng.flip() ? empty : usual;
+    } catch (const ReferenceError& error) {
+      refusal_ = error.what();
+    }
+  }
+
+  Finding examine(const Target& target) {
+    if (runs_.empty()) return {unchecked, refusal_, text_};
+    try {
+      const SourceModel& source = source_for(target);
+      Fit result = fit(source, target);
+      if (!result.is_whole()) return {declined, text_of(result.legalization.blockers.front()), text_};
+      record_interface(source, result);
+      const Path saved = folder_ / "fitted.onnx";
+      save_fitted(result.model, saved);
+      // Many targets get the same file.
+      const auto [known, is_new] = differences_.try_emplace(read_file(saved));
+      if (is_new) known->second = difference_of(Chain::read(saved));
+      if (!known->second.empty()) return {wrong, fmt::format("{}; rules:{}", known->second, rules_used(result)), text_};
+      const std::vector<Blocker> blockers = blockers_in(SourceModel(saved, {}).original(), target);
+      return blockers.empty() ? Finding{fitted, "", text_} : Finding{unfit, text_of(blockers.front()), text_};
+    } catch (const Declined& escaped) {
+      return {crashed, "a refusal escaped its rule: " + escaped.reason, text_};
+    } catch (const std::exception& error) {
+      return {crashed, error.what(), text_};
+    }
+  }
+
+ private:
+  Path file() const { return folder_ / "original.onnx"; }
+
+  static Model written(const std::string& text, const Path& path) {
+    test::write_model(text, path);
+    Model model = load_model(path);
+    infer_what_can_be(*model.graph);
+    return model;
+  }
+
+  bool add_run(const Session& session, const NamedTensors& inputs) {
+    try {
+      runs_.emplace_back(inputs, session.run(inputs));
+      return true;
+    } catch (const ReferenceError& error) {
+      refusal_ = error.what();
+      return false;
+    }
+  }
+
+  const SourceModel& source_for(const Target& target) {
+    const bool pins = is_open_ && !target.open_shapes;
+    ModelOptions options;
+    for (const auto& [name, dims] : pinned_) {
+      if (pins && !dims.empty()) options.shapes.push_back(fmt::format("{}:{}", name, test::listed(dims)));
+    }
+    return sources_.try_emplace(pins, file(), options, false).first->second;
+  }
+
+  /// Empty if there is none.
+  std::string difference_of(Chain candidate) {
+    try {
+      candidate.stages[0].load();
+      for (const auto& [inputs, expected] : runs_) {
+        // Its record may rule out these sizes, or values that are not finite.
+        if (!admit(inputs, candidate.interface)) continue;
+        const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
+        if (!actual) return actual.error();
+        const Trial trial = oracle_.judge(inputs, expected, *actual);
+        if (trial.outcome == Trial::Outcome::differed) return fmt::format("{} (on {})", trial.detail, text_of(inputs));
+      }
+      return {};
+    } catch (const ReferenceError& error) {
+      return fmt::format("the fitted model fails: {}", error.what());
+    }
+  }
+
+  TemporaryFolder folder_;
+  bool is_open_;
+  std::string text_;
+  Model model_;
+  Oracle oracle_;
+  std::vector<std::pair<NamedTensors, NamedTensors>> runs_;
+  std::string refusal_;
+  /// The sizes for a target that needs static shapes.
+  InputShapes pinned_;
+  std::map<bool, SourceModel> sources_;
+  /// By the bytes of a fitted model.
+  std::unordered_map<std::string, std::string> differences_;
+};
 
 }  // namespace
 
@@ -58,14 +178,26 @@ std::string_view name_of(Finding::Kind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
-Finding run_trial(const Program& program, const Target& target, Finding::Kind shrink_from) {
-  Finding whole = examine(program.text(program.loose_ends()), target);
-  if (whole.kind < shrink_from) return whole;
-  for (const std::string& result : program.results()) {
-    Finding part = examine(program.text({result}), target);
-    if (part.kind == whole.kind) return part;
+std::span<const Target> target_for(uint64_t seed, std::span<const Target> targets) {
+  // The seed's lowest bits say whether the graph has open axes.
+  return targets.subspan(seed / 4 % targets.size(), 1);
+}
+
+std::vector<Finding> run_trials(uint64_t seed, std::span<const Target> targets, Finding::Kind shrink_from) {
+  const Program program = random_program(seed);
+  Subject whole(program, program.loose_ends(), seed);
+  std::vector<Finding> findings;
+  for (const Target& target : targets) {
+    Finding& finding = findings.emplace_back(whole.examine(target));
+    if (finding.kind < shrink_from) continue;
+    for (const std::string& result : program.results()) {
+      Finding part = Subject(program, {result}, seed).examine(target);
+      if (part.kind != finding.kind) continue;
+      finding = std::move(part);
+      break;
+    }
   }
-  return whole;
+  return findings;
 }
 
 }  // namespace onnxfit::fuzz

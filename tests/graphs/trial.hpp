@@ -29,8 +29,12 @@ struct Finding {
 };
 std::string_view name_of(Finding::Kind kind);
 
-/// Fits the program to the target and compares the two in ONNX Runtime. Unlike `fix`, it makes no second attempt.
+/// One of the targets, each as often as the others.
+std::span<const Target> target_for(uint64_t seed, std::span<const Target> targets);
+
+/// Fits the program of that seed to each target, as `fix --no-verify` does, and compares in ONNX Runtime.
 /// A finding of at least `shrink_from` is cut down to the first statement that shows it.
-Finding run_trial(const Program& program, const Target& target, Finding::Kind shrink_from = Finding::Kind::wrong);
+std::vector<Finding> run_trials(uint64_t seed, std::span<const Target> targets,
+                                Finding::Kind shrink_from = Finding::Kind::wrong);
 
 }  // namespace onnxfit::fuzz

@@ -24,7 +24,7 @@ bool is_exportable(const Model& model) {
 
 /// Tries the rule once on each node that the model has now, and commits each patch. Returns how often it fired.
 int apply_everywhere(const Rule& rule, Model& model, const RewriteOptions& rewrite_options,
-                     std::vector<std::string>& reasons, std::set<Assumption>& assumptions) {
+                     std::vector<std::string>& reasons) {
   int fired = 0;
   for (Node* node : model.graph->all_nodes()) {
     if (node->is_erased() || (!rule.ops.empty() && !std::ranges::contains(rule.ops, node->full_name()))) continue;
@@ -32,7 +32,6 @@ int apply_everywhere(const Rule& rule, Model& model, const RewriteOptions& rewri
     options.evaluator = &reference_evaluator;
     auto patch = try_rule(rule, *node, options);
     if (patch) {
-      assumptions.insert_range(patch->assumptions);
       patch->commit();
       ++fired;
     } else {
@@ -68,8 +67,7 @@ std::string ops_of(const Model& model) {
   return fmt::format("{}", fmt::join(ops, " "));
 }
 
-AssertionResult computes_the_same(std::string_view text, const Model& model, const std::vector<NamedTensors>& samples,
-                                  bool is_finite) {
+AssertionResult computes_the_same(std::string_view text, const Model& model, const std::vector<NamedTensors>& samples) {
   const TemporaryFolder folder;
   write_model(text, folder / "before.onnx");
   save_model(model, folder / "after.onnx");
@@ -82,9 +80,6 @@ AssertionResult computes_the_same(std::string_view text, const Model& model, con
   }
   VerifyOptions options{.samples_only = !samples.empty()};
   for (const NamedTensors& sample : samples) options.samples.push_back(admit(sample, {original.inputs}).value());
-  for (const Port& port : original.inputs) {
-    if (is_finite && is_float(port.declared.type)) options.ranges[port.name] = finite_floats;
-  }
   const Verification result = verify(folder / "before.onnx", std::move(candidate), options);
   if (result.status == Verification::Status::equal && result.input_sets >= std::ssize(samples)) {
     return ::testing::AssertionSuccess() << "equal on " << result.input_sets << " inputs";
@@ -98,21 +93,19 @@ AssertionResult holds(const Rule& rule, std::string_view text, const std::vector
                       const RewriteOptions& rewrite_options) {
   Model model = model_of(text);
   std::vector<std::string> reasons;
-  std::set<Assumption> assumptions;
-  if (apply_everywhere(rule, model, rewrite_options, reasons, assumptions) == 0) {
+  if (apply_everywhere(rule, model, rewrite_options, reasons) == 0) {
     return failure(fmt::format("{} did not fire on {}\nit said: {}", rule.name, text, fmt::join(reasons, "; ")));
   }
   if (!is_exportable(model)) model.opset = newest_opset;
   model.ir_version = std::max(model.ir_version, lowest_ir_version(model));
-  return computes_the_same(text, model, samples, assumptions.contains(Assumption::finite_values));
+  return computes_the_same(text, model, samples);
 }
 
 AssertionResult declines(const Rule& rule, std::string_view text, std::string_view reason,
                          const RewriteOptions& rewrite_options) {
   Model model = model_of(text);
   std::vector<std::string> reasons;
-  std::set<Assumption> assumptions;
-  if (apply_everywhere(rule, model, rewrite_options, reasons, assumptions) != 0)
+  if (apply_everywhere(rule, model, rewrite_options, reasons) != 0)
     return failure(fmt::format("{} fired on {}", rule.name, text));
   if (std::ranges::none_of(reasons, [&](const std::string& said) { return said.contains(reason); })) {
     return failure(fmt::format("{} did not say '{}' but: {}", rule.name, reason, fmt::join(reasons, "; ")));

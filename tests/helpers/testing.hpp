@@ -30,9 +30,9 @@ int count_ops(const Model& model, std::string_view full_name);
 std::string ops_of(const Model& model);
 
 /// `model` computes what the text does, in ONNX Runtime: on `samples` if given, else on generated inputs.
-/// It fails if the two could not be compared. With `is_finite`, no input is infinite.
+/// It fails if the two could not be compared.
 AssertionResult computes_the_same(std::string_view text, const Model& model,
-                                  const std::vector<NamedTensors>& samples = {}, bool is_finite = false);
+                                  const std::vector<NamedTensors>& samples = {});
 
 /// The rule fires on at least one node, and the result computes the same. Where the result has no spelling in the
 /// text's opset, the newest opset that ONNX Runtime reads is used.

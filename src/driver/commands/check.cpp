@@ -13,7 +13,9 @@ CheckResult check(const SourceModel& source, const Target& target, const std::st
   const auto blockers = blockers_in(source, target);
   if (blockers.empty()) return diagnosis(source, target, typed_target, blockers, nullptr);
   const Fit attempt = fit(source, target, options);
-  return diagnosis(source, target, typed_target, blockers, &attempt);
+  CheckResult result = diagnosis(source, target, typed_target, blockers, &attempt);
+  if (!options.first_fit) offer_premises(result, source, target, typed_target, attempt);
+  return result;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "driver/fit/arguments.hpp"
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/causes.hpp"
+#include "driver/fit/premises.hpp"
 #include "passes/precision/hazards.hpp"
 #include "support/text.hpp"
 #include "target/lookup.hpp"
@@ -54,6 +55,21 @@ CheckResult diagnosis(const SourceModel& source, const Target& target, const std
     result.next_command = command_line(result.fixable ? "fix" : "split", source, typed_target);
   }
   return result;
+}
+
+void offer_premises(CheckResult& result, const SourceModel& source, const Target& target,
+                    const std::string& typed_target, const Fit& fit) {
+  if (result.next_command.empty() || result.next_step != CheckResult::NextStep::split) return;
+  const std::optional<ModelOptions> options = options_that_fit(source, target, fit);
+  if (!options) return;
+  const std::string_view remedy = options->ranges != source.options().ranges
+                                      ? "it fits if the inputs stay within bounds, which --assume promises"
+                                      : "it fits with --allow-approximate, and may then give other results";
+  for (Cause& cause : result.causes) {
+    if (!cause.fixable) cause.remedy = fmt::format("none that is exact for every input; {}; or else use split", remedy);
+  }
+  result.next_step = CheckResult::NextStep::fix;
+  result.next_command = command_start("fix", source.original().path, typed_target) + option_words(*options);
 }
 
 std::string command_line(std::string_view verb, const SourceModel& source, const std::string& typed_target) {

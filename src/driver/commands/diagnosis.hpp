@@ -12,6 +12,11 @@ namespace onnxfit {
 CheckResult diagnosis(const SourceModel& source, const Target& target, const std::string& typed_target,
                       const std::vector<Blocker>& blockers, const Fit* fit);
 
+/// For a model that cannot be fitted: makes the next command the `fix` that would succeed under a premise, if any
+/// would.
+void offer_premises(CheckResult& result, const SourceModel& source, const Target& target,
+                    const std::string& typed_target, const Fit& fit);
+
 /// "onnxfit split m.onnx -t npu -o m.npu", with the user's options carried over.
 std::string command_line(std::string_view verb, const SourceModel& source, const std::string& typed_target);
 

@@ -52,6 +52,7 @@ FixResult fix(const FixRequest& request) {
   }
   result.fits = fitted.is_whole() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
   if (fitted.is_whole()) result.original.next_command.clear();
+  offer_premises(result.original, source, target, request.target, fitted);
   if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;
 
   summarise(result, source, target, fitted);

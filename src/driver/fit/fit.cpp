@@ -4,6 +4,7 @@
 
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/pipeline.hpp"
+#include "driver/fit/premises.hpp"
 #include "driver/fit/sample_faults.hpp"
 
 namespace onnxfit {
@@ -49,7 +50,7 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
 
   std::optional<Fit> best;
   for (const Padding padding : paddings) {
-    for (const int opset : opsets_to_try(canonical, target)) {
+    for (const int opset : options.opset ? std::vector{*options.opset} : opsets_to_try(canonical, target)) {
       Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
       if (!best || is_better(attempt, *best)) best = std::move(attempt);
       if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work)))
@@ -63,8 +64,12 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
 Fit fit(const SourceModel& source, const Target& target, const FitOptions& options) {
   const std::optional<Canonical> restricted =
       options.banned.empty() ? std::nullopt : std::optional(source.canonicalized(options.banned));
-  Fit best = fit(restricted ? restricted->model : source.canonical(), target, source.options(), options);
+  const Model& canonical = restricted ? restricted->model : source.canonical();
+  Fit best = fit(canonical, target, source.options(), options);
   if (auto plain = left_as_it_is(source, target, best)) best = std::move(*plain);
+  if (!best.is_whole()) {
+    if (auto finite = fit_finite(canonical, target, source.options(), options, best)) best = std::move(*finite);
+  }
   if (!best.is_whole()) return best;
   if (auto overflow = overflow_on_samples(source, target, best.model, best.padding.padded_outputs)) {
     best.legalization.blockers.push_back(std::move(*overflow));

@@ -16,6 +16,10 @@ struct FitOptions {
   bool first_fit = false;
   /// Pad sizes that depend on the data. A split would rather leave them to the host.
   bool pad = true;
+  /// The one opset to try, if not all that may serve.
+  std::optional<int> opset;
+  /// See RewriteOptions.
+  bool takes_values_for_finite = false;
   /// Outputs that were padded before the fit began.
   std::vector<std::string> padded_outputs;
 };
@@ -32,10 +36,11 @@ struct Fit {
   bool is_whole() const { return legalization.blockers.empty(); }
 };
 
-/// Folds, pads and legalizes, at the opset that serves best.
+/// Folds, pads and legalizes, at the opset that serves best. Where the target leaves no other way, the float inputs
+/// take only finite values.
 Fit fit(const SourceModel& source, const Target& target, const FitOptions& options = {});
 
-/// The same for any canonical model.
+/// For any canonical model, whose inputs stay as they are.
 Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowed, const FitOptions& options);
 
 }  // namespace onnxfit

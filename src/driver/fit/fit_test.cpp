@@ -2,6 +2,7 @@
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/causes.hpp"
 #include "driver/fit/interface_record.hpp"
+#include "driver/fit/premises.hpp"
 #include "driver/fit/verified_fit.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
@@ -108,6 +109,57 @@ TEST_F(Pipeline, NarrowsAnInputUnderAStatedAssumptionAndRecordsIt) {
   EXPECT_EQ(recorded_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.text(), "int64[4]");
 }
 
+/// A target on which nothing can discard a NaN.
+Target without_selects() {
+  return parse_target("extends = 'opset-17'\n[[refuses]]\nop = ['Where', 'ThresholdedRelu']", "test");
+}
+
+std::string selecting(std::string_view operand) {
+  return fmt::format("g (bool[4] c, float[4] x) => (float[4] y) <float z = {{0}}> {{ {}  y = Where(c, v, z) }}",
+                     operand);
+}
+
+TEST_F(Pipeline, TakesOnlyFiniteInputsWhereTheTargetLeavesNoOtherWay) {
+  const SourceModel source = source_of_text(selecting("v = Neg(x)"));
+  EXPECT_TRUE(
+      fit(source, parse_target("extends = 'opset-17'\n[[refuses]]\nop = 'Where'", "test")).log.assumptions.empty());
+  Fit fitted = fit(source, without_selects());
+  ASSERT_TRUE(fitted.is_whole());
+  EXPECT_EQ(fitted.log.assumptions, std::set{Assumption::finite_inputs});
+  record_interface(source, fitted);
+  const Interface recorded = recorded_interface(fitted.model);
+  EXPECT_TRUE(admit({{"x", Tensor::filled(Type::f32, {4}, -3e38)}}, recorded));
+  EXPECT_FALSE(admit({{"x", Tensor::filled(Type::f32, {4}, -infinity)}}, recorded));
+}
+
+TEST_F(Pipeline, NeverTakesForFiniteAnInputThatTheModelTestsForNaN) {
+  const SourceModel source =
+      source_of_text("g (float[4] x) => (float[4] y) <float z = {0}> { c = IsNaN(x)  y = Where(c, z, x) }");
+  EXPECT_FALSE(fit(source, without_selects()).is_whole());
+}
+
+TEST_F(Pipeline, NamesThePremiseThatWouldLetAModelThrough) {
+  const auto offered = [&](std::string_view operand) {
+    const SourceModel source = source_of_text(selecting(operand));
+    const Fit failed = fit(source, without_selects());
+    EXPECT_FALSE(failed.is_whole()) << operand;
+    const ModelOptions options = options_that_fit(source, without_selects(), failed).value();
+    EXPECT_TRUE(fit(source_of_text(selecting(operand), options), without_selects()).is_whole()) << operand;
+    return options;
+  };
+  EXPECT_EQ(offered("v = Exp(x)").ranges, std::vector<std::string>{"x:-50..50"});
+  EXPECT_TRUE(offered("v = Log(x)").allow_approximate);
+}
+
+TEST_F(Pipeline, ADoubleStaysOneWhereAFloatWouldOverflowOnTheWay) {
+  const Target target =
+      parse_target("extends = 'opset-17'\n[[refuses]]\nop = ['Exp', 'Log']\nwhen.input_type = 'float64'", "test");
+  const std::string text =
+      "g (float[2] x) => (float[2] y) { d = Cast<to=11>(x)  e = Exp(d)  l = Log(e)  y = Cast<to=1>(l) }";
+  EXPECT_FALSE(fit(source_of_text(text), target).is_whole());
+  EXPECT_TRUE(fit(source_of_text(text, {.ranges = {"x:-50..50"}}), target).is_whole());
+}
+
 TEST_F(Pipeline, AFitThatComputesSomethingElseIsCaughtAndMadeAgainWithoutItsRule) {
   const SourceModel source = source_of_text("g (float[16] x) => (float[16] y) { y = Abs(x) }");
   const Target target = parse_target("extends = 'opset-21'\n[[refuses]]\nop = 'Abs'", "test");
@@ -141,7 +193,8 @@ TEST_F(Pipeline, AFittedFileRemembersThatAFloatInputHoldsBools) {
   record_interface(source, fitted);
   const TemporaryFolder folder;
   save_fitted(fitted.model, folder / "fitted.onnx");
-  EXPECT_EQ(SourceModel(folder / "fitted.onnx", {}).original().graph->inputs()[0]->fact.range(), (Range{0, 1, true}));
+  EXPECT_EQ(SourceModel(folder / "fitted.onnx", {}).original().graph->inputs()[0]->fact.range(),
+            (Range{0, 1, true, true}));
 }
 
 TEST_F(Pipeline, FittingAFittedModelChangesNothing) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "passes/precision/narrowing.hpp"
 #include "runtime/record.hpp"
 
 namespace onnxfit {
@@ -36,8 +37,10 @@ bool is_changed(const Fact& before, const Fact& after) {
   return ranks_differ || (before.type != after.type && before.type != Type::unknown);
 }
 
-/// Adds what the user has frozen and promised, and what the fit assumes.
+/// Adds what the user has frozen and promised, and the bounds that the fit has put on the inputs.
 Interface with_premises(Interface interface, const SourceModel& source, const std::set<Assumption>& assumptions) {
+  Model narrowed = assumptions.contains(Assumption::finite_inputs) ? source.canonical().clone() : Model();
+  assume_finite_inputs(narrowed);
   const VerifyOptions& given = source.verify_options();
   interface.frozen.insert_range(given.pinned);
   std::erase_if(interface.inputs, [&](const Port& port) { return given.pinned.contains(port.name); });
@@ -48,7 +51,12 @@ Interface with_premises(Interface interface, const SourceModel& source, const st
       if (!Range::of(fact.type).within({range.low, range.high}))
         fact.bounds = fact.bounds.meet({range.low, range.high});
     }
-    if (assumptions.contains(Assumption::finite_values) && is_float(fact.type))
+    if (assumptions.contains(Assumption::inputs_fit_int32) && fact.type == Type::i64)
+      fact.bounds = fact.bounds.meet(Range::of(Type::i32));
+    const auto is_finite = [&](const Value* input) {
+      return input->name == port.name && input->fact.range().is_finite();
+    };
+    if (is_float(fact.type) && std::ranges::any_of(narrowed.graph->inputs(), is_finite))
       fact.bounds = fact.bounds.meet(finite_floats);
   }
   return interface;

@@ -108,9 +108,10 @@ using enum Exactness;
 constexpr Pass<Fitting> to_static_shapes[] = {
     {"trust-declared-sizes", conditional, trust_declarations},
     {"narrow-inputs", conditional, narrow_inputs},
+    {"bound-weights", exact, [](Fitting& f) { bound_weights(f.model); }},
     {"flatten-control-flow", exact, flatten, is_dynamic},
     {"guard-fp16", exact, guard_half, computes_in_half},
-    {"pad", conditional, pad, may_pad},
+    {"pad", exact, pad, may_pad},
     {"clean-up", exact, clean_up, is_untidy},
 };
 constexpr Pass<Fitting> to_target[] = {
@@ -133,6 +134,7 @@ Fit run_passes(std::initializer_list<std::span<const Pass<Fitting>>> pipelines, 
                   canonical.opset,
                   {.half_floats = target.half_floats,
                    .allow_approximate = allowed.allow_approximate,
+                   .takes_values_for_finite = options.takes_values_for_finite,
                    .evaluator = &reference_evaluator,
                    .banned = options.banned,
                    .log = &fit.log}};

@@ -56,7 +56,8 @@ void bind_shapes(Model& model, const ModelOptions& options, VerifyOptions& verif
 
 void bind_values(Model& model, const ModelOptions& options, VerifyOptions& verifying) {
   for (const auto& [name, range] : parse_ranges(options.ranges, model)) {
-    input_named(model, name).fact.bounds = verifying.ranges[name] = range;
+    // NaN is within no bounds.
+    input_named(model, name).fact.bounds = verifying.ranges[name] = range.meet({.has_no_nan = range != Range()});
   }
   for (const auto& [name, tensor] : parse_constants(options.constants, model)) {
     if (verifying.ranges.contains(name) && !tensor.range().within(verifying.ranges[name])) {
@@ -83,7 +84,7 @@ std::map<std::string, Range> recall_whole_inputs(Model& model) {
   for (Value* input : model.graph->inputs()) {
     const auto port = std::ranges::find(before.inputs, input->name, &Port::name);
     if (port != before.inputs.end() && is_float(input->fact.type) && !is_float(port->declared.type))
-      input->fact.bounds = ranges[input->name] = Range::of(port->declared.type);
+      input->fact.bounds = ranges[input->name] = Range::of(port->declared.type).meet({.has_no_nan = true});
   }
   return ranges;
 }

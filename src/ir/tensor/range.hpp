@@ -16,6 +16,7 @@ struct Range {
   double low = -infinity, high = infinity;
   /// Every element is a whole number, whatever its type.
   bool whole = false;
+  bool has_no_nan = false;
 
   /// All that the type can hold.
   static Range of(Type type);
@@ -24,14 +25,17 @@ struct Range {
 
   double magnitude() const { return std::max(std::abs(low), std::abs(high)); }
   bool contains(double value) const { return low <= value && value <= high; }
+  /// No element is an infinity or NaN.
+  bool is_finite() const { return has_no_nan && magnitude() < infinity; }
+  /// Of the elements that are not NaN.
   bool within(const Range& other) const { return other.low <= low && high <= other.high && (whole || !other.whole); }
   /// What two facts about one tensor say together.
   Range meet(const Range& other) const {
-    return {std::max(low, other.low), std::min(high, other.high), whole || other.whole};
+    return {std::max(low, other.low), std::min(high, other.high), whole || other.whole, has_no_nan || other.has_no_nan};
   }
   /// What holds for elements drawn from either.
   Range join(const Range& other) const {
-    return {std::min(low, other.low), std::max(high, other.high), whole && other.whole};
+    return {std::min(low, other.low), std::max(high, other.high), whole && other.whole, has_no_nan && other.has_no_nan};
   }
   bool operator==(const Range&) const = default;
 };

@@ -29,15 +29,27 @@ void expect_count(const Dims& dims, size_t count) {
   if (element_count(dims) != count) bug("a tensor was given the wrong number of elements");
 }
 
-Range range_of(const Tensor& tensor) {
-  Range range{infinity, -infinity, true};
-  for (int64_t i = 0, end = tensor.count(); i < end; ++i) {
-    const double value = tensor.double_at(i);
+template <class Read>
+Range range_of(int64_t count, Read read) {
+  Range range{infinity, -infinity, true, true};
+  for (int64_t i = 0; i < count; ++i) {
+    const double value = read(i);
     if (value < range.low) range.low = value;
     if (value > range.high) range.high = value;
-    range.whole = range.whole && (!is_float(tensor.type()) || value == std::floor(value));
+    if (std::isnan(value)) range.has_no_nan = false;
+    range.whole = range.whole && value == std::floor(value);
   }
-  return range.low <= range.high ? range : Range{0, 0, range.whole};
+  return range.low <= range.high ? range : Range{0, 0, range.whole, range.has_no_nan};
+}
+
+Range range_of(const Tensor& tensor) {
+  if (tensor.type() != Type::f32) return range_of(tensor.count(), [&](int64_t i) { return tensor.double_at(i); });
+  // Nearly all weights are floats, which this reads several times as fast.
+  return range_of(tensor.count(), [bytes = tensor.bytes().data()](int64_t i) {
+    float value = 0;
+    std::memcpy(&value, bytes + i * sizeof value, sizeof value);
+    return value;
+  });
 }
 
 constexpr size_t large_bytes = 16384, most_known_ranges = 32;

@@ -73,6 +73,12 @@ bool is_numeric(Type type) {
   return type == Type::boolean || is_integer(type) || (is_float(type) && bits_of(type) >= 16);
 }
 
+double largest_of(Type type) {
+  if (type == Type::f16) return largest_half;
+  if (type == Type::bf16) return 0x1.fep127;
+  return type == Type::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+}
+
 Range Range::of(Type type) {
   if (type == Type::boolean) return {0, 1, true};
   if (!is_integer(type)) return {};

@@ -33,4 +33,7 @@ bool is_signed(Type type);
 /// Whether Tensor can read and write it as numbers: bool, integers, float16, bfloat16, float and double.
 bool is_numeric(Type type);
 
+/// The largest finite value of float16, bfloat16, float or double.
+double largest_of(Type type);
+
 }  // namespace onnxfit

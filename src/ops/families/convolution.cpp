@@ -229,6 +229,8 @@ Needs unpool_needs(const Node& node) {
   return places;
 }
 
+void conv_range(Inference& c) { c.set_range(layer_of(c, c.shape(1).part(1, c.rank(1)).count())); }
+
 }  // namespace
 
 void convolution_shape(Inference& c, size_t weights, size_t bias) {
@@ -261,8 +263,11 @@ void global_pool_shape(Inference& c) {
 
 Definitions convolution_ops() {
   return {
-      convolution_op<1, 2>(
-          {.name = "Conv", .traits = has_weights, .axes = window_axes<Neutral::zero>, .on_export = export_window}),
+      convolution_op<1, 2>({.name = "Conv",
+                            .traits = has_weights,
+                            .range = conv_range,
+                            .axes = window_axes<Neutral::zero>,
+                            .on_export = export_window}),
       convolution_op<1, 3>({.name = "DeformConv"}),
       convolution_op<1, 4>({.name = "ConvInteger", .type = gives<Type::i32>, .on_export = export_window}),
       convolution_op<3, 8>({.name = "QLinearConv",

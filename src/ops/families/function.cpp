@@ -59,6 +59,20 @@ OpDefinition function_op(OpDefinition op) {
 
 constexpr Harmless unit{{-1, 1}, 0}, small{{-10, 10}, 0};
 
+/// NaN is not above the threshold, so it gives 0.
+void thresholded_range(Inference& c) {
+  const Range x = c.range(0);
+  c.set_range(
+      Range{std::max<double>(x.low, c.node.attr<float>("alpha", 1)), std::max(x.high, 0.0), x.whole}.join(zero));
+  for (Fact& result : c.results) result.bounds.has_no_nan = true;
+}
+
+/// Elu and Celu never go below -alpha.
+void elu_range(Inference& c) {
+  const double alpha = c.node.attr<float>("alpha", 1);
+  if (alpha > 0) c.set_range(loosened({-alpha, std::max(c.range(0).high, 0.0)}, approximation));
+}
+
 }  // namespace
 
 Definitions function_ops() {
@@ -100,7 +114,8 @@ Definitions function_ops() {
       elementwise_op({.name = "Cosh", .operands = defined_on({-80, 80}, small)}),
       function_op({.name = "Acosh", .operands = defined_on({1, infinity}, {{1, infinity}, 1})}),
       function_op({.name = "Atanh", .operands = defined_on({-0.99, 0.99}, {{0, 0}, 0})}),
-      function_op({.name = "Tan Asinh Celu Elu Selu Swish"}),
+      function_op({.name = "Tan Asinh Selu Swish"}),
+      function_op({.name = "Celu Elu", .range = elu_range}),
       function_op(
           {.name = "Softplus", .range = [](Inference& c) { c.set_range({0, std::max(c.range(0).high, 0.0) + 1}); }}),
       elementwise_op({.name = "Softsign", .range = [](Inference& c) { c.set_range({-1, 1}); }}),
@@ -114,7 +129,7 @@ Definitions function_ops() {
       elementwise_op({.name = "ThresholdedRelu",
                       .numerics = Numerics::orders,
                       .operands = {{.position = 0, .needs = threshold_needs}},
-                      .range = same_range_or_zero}),
+                      .range = thresholded_range}),
       elementwise_op({.name = "Shrink", .operands = {{.position = 0, .needs = shrink_needs}}}),
   };
 }

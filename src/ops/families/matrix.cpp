@@ -44,6 +44,11 @@ void gemm_shape(Inference& c) {
   if (c.has(2)) c.broadcast(shape, c.shape(2), 2);
 }
 
+void gemm_range(Inference& c) {
+  c.set_range(layer_of(c, c.size(1, c.attr("transB", 0) != 0 ? 1 : 0), c.node.attr<float>("alpha", 1),
+                       c.node.attr<float>("beta", 1)));
+}
+
 void gemm_axes(AxisSheet& s) {
   const int64_t a = s.node.attr<int64_t>("transA") != 0 ? 1 : 0, b = s.node.attr<int64_t>("transB") != 0 ? 1 : 0;
   s.set(0, a, 0);
@@ -161,6 +166,7 @@ Definitions matrix_ops() {
       {.name = "Gemm",
        .traits = has_weights,
        .shape = gemm_shape,
+       .range = gemm_range,
        .axes = gemm_axes,
        .multiply_adds = contraction_multiply_adds,
        .on_export = export_gemm},

@@ -47,6 +47,18 @@ OpDefinition flat_form(std::string_view name, const OpDefinition& op, Trait trai
 
 // Layers
 
+/// No element of a standardized row exceeds the root of its length. A row is at most the axes from `first_axis` on.
+void standardized_range(Inference& c, int64_t first_axis) {
+  constexpr double overflows_when_summed_in_squares = 0x1p47;
+  if (c.range(0).magnitude() > overflows_when_summed_in_squares || c.node.attr<float>("epsilon", 1e-5F) <= 0) return;
+  const double length = range_of(c.shape(0).part(c.axis(first_axis, c.rank(0)), c.rank(0)).count()).high;
+  const double most = 1.01 * std::sqrt(length) * c.range(1).magnitude() + (c.has(2) ? c.range(2).magnitude() : 0);
+  c.set_range({-most, most});
+}
+
+void layer_norm_range(Inference& c) { standardized_range(c, c.attr("axis", -1)); }
+void channel_norm_range(Inference& c) { standardized_range(c, 1); }
+
 void one_scale_a_channel(Inference& c) {
   if (c.rank(1) == 1 && c.rank(0) >= 2) c.need_equal(c.size(0, 1), c.size(1, 0), "channels", 1);
 }
@@ -145,10 +157,12 @@ Definitions normalization_ops() {
        .traits = has_weights | mixes_spatial_axes,
        .shape = same_shape,
        .demands = one_scale_a_channel,
+       .range = channel_norm_range,
        .axes = only_batch_axis},
       {.name = "GroupNormalization",
        .shape = same_shape,
        .demands = one_scale_a_channel,
+       .range = channel_norm_range,
        .axes = only_batch_axis,
        .on_export = export_group_norm},
       {.name = "onnxfit.GroupNormalization18",
@@ -157,11 +171,13 @@ Definitions normalization_ops() {
       {.name = "LayerNormalization",
        .traits = has_weights | mixes_from_axis,
        .shape = layer_norm_shape,
+       .range = layer_norm_range,
        .axes = leading_axes},
       {.name = "RMSNormalization",
        .traits = mixes_from_axis,
        .type = type_of_input<1>,
        .shape = layer_norm_shape,
+       .range = layer_norm_range,
        .axes = leading_axes},
       {.name = "SimplifiedLayerNormalization", .type = type_of_input<1>, .shape = layer_norm_shape},
       {.name = "LRN", .shape = same_shape, .axes = per_channel_axes},

@@ -62,7 +62,7 @@ Range as_stored(Range range, Type type) {
   }
   if (type == Type::f64) return range;
   const int digits = type == Type::f32 ? 24 : type == Type::f16 ? 11 : 8;
-  const double smallest = type == Type::f16 ? 0x1p-14 : 0x1p-126, largest = type == Type::f16 ? largest_half : 0x1p127;
+  const double smallest = type == Type::f16 ? 0x1p-14 : 0x1p-126, largest = largest_of(type);
   const auto up = [&](double value) { return rounded_up(value, digits, smallest, largest); };
   return {-up(-range.low), up(range.high), range.whole};
 }

@@ -58,7 +58,18 @@ inline Range sum_of(const Inference& c, const Range& term, const Range& count) {
 inline Range mean_of(const Inference& c, Range term) {
   if (!is_float(c.type(0))) return term.magnitude() < 0x1p31 ? term.join(zero) : Range{};
   term.whole = false;
+  // The sum behind it may overflow.
+  if (term.low < -0x1p100) term.low = -infinity;
+  if (term.high > 0x1p100) term.high = infinity;
   return loosened(term, 0.02);
+}
+
+/// A layer that adds input 2, if any, to sums of `count` products of input 0 and input 1.
+inline Range layer_of(const Inference& c, const Expr& count, double factor = 1, double bias_factor = 1) {
+  const Range sums = sum_of(c, (c.range(0) * c.range(1)).join(zero), range_of(count));
+  const double most = sums.magnitude() * std::max(std::abs(factor), 1.0) +
+                      (c.has(2) ? c.range(2).magnitude() * std::abs(bias_factor) : 0);
+  return is_float(c.type(0)) ? loosened({-most, most}, approximation) : Range{};
 }
 
 // Rules that several families share.

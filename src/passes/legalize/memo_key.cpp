@@ -24,6 +24,7 @@ class Hasher {
     // Float bounds differ from layer to layer, and rules ask little more of them than this.
     const Range range = fact.range();
     const bool is_rough = !is_exact_ && is_float(fact.type) && !range.whole;
+    add((range.has_no_nan ? 1 : 0) + (range.is_finite() ? 1 : 0));
     add(is_rough ? static_cast<size_t>(range.low >= 0) : std::hash<double>()(range.low));
     add(is_rough ? static_cast<size_t>(range.magnitude() <= largest_half) : std::hash<double>()(range.high));
   }

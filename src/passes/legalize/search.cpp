@@ -17,7 +17,7 @@ constexpr int64_t replays_per_effort = 6;
 constexpr int64_t share_for_goals = 8;
 
 // The weights of a score. A strict order would take a thousand exact nodes over one that rounds differently.
-constexpr double rounding_weight = 1.25, assumption_weight = 3, stranding_weight = 6, approximation_weight = 1e6;
+constexpr double rounding_weight = 1.25, stranding_weight = 6, approximation_weight = 1e6;
 
 constexpr int64_t small_table_bytes = int64_t{4} << 20;
 /// Filling this much of a table takes about as long as drafting a node.
@@ -73,7 +73,6 @@ double Lowering::score() const {
   double weight = exactness == Exactness::exact         ? 1
                   : exactness == Exactness::approximate ? approximation_weight
                                                         : rounding_weight;
-  if (patch.assumptions.contains(Assumption::finite_values)) weight *= assumption_weight;
   if (strands_input) weight *= stranding_weight;
   if (strands_output) weight *= stranding_weight;
   return (work + 1) * weight;
@@ -229,6 +228,8 @@ std::optional<Lowering> Search::best_within(Node& node, Memory memory, int depth
   for (Lowering& candidate : candidates) {
     const double bound = best ? best->score() : infinity;
     if (candidate.score() >= bound) break;
+    // One long patch may not use up the repeats that the next one needs.
+    if (!node.graph()->is_draft()) replay_effort_ = std::max(replay_effort_, effort_ * replays_per_effort);
     if (auto failure = complete(candidate, depth, bound)) {
       refusals.push_back({candidate.patch.rules.front(), std::move(*failure), true});
     } else if (candidate.score() < bound && (!goal || goal(candidate))) {

@@ -37,17 +37,4 @@ Padded from_columns(Paddeds columns, int64_t axis) {
   return whole;
 }
 
-std::optional<double> beyond(ValueRef x, int sign) {
-  const double edge = sign < 0 ? x.range().low : x.range().high;
-  if (!is_float(x.type())) {
-    const bool has_room = Range::of(x.type()).contains(edge + sign) && Range::of(Type::i32).contains(edge + sign);
-    return has_room ? std::optional(edge + sign) : std::nullopt;
-  }
-  const bool half = x.builder().options().half_floats || x.type() == Type::f16;
-  const double limit = half ? largest_half : 3e38;
-  if (std::abs(edge) < limit / 4) return edge + sign * std::max(1.0, std::abs(edge));
-  x.builder().assume(Assumption::finite_values);
-  return sign * limit;
-}
-
 }  // namespace onnxfit

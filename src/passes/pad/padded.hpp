@@ -53,8 +53,4 @@ AxisLayouts with_layout(AxisLayouts layouts, int64_t axis, const Layout* layout)
 /// The one column itself, or their Concat.
 Padded from_columns(Paddeds columns, int64_t axis);
 
-/// A finite value that is less than all of `x`, or with `sign` 1 greater. None for integers that may fill their type.
-/// Where the range of floats is unknown, it assumes that they are finite.
-std::optional<double> beyond(ValueRef x, int sign);
-
 }  // namespace onnxfit

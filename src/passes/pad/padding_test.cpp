@@ -124,6 +124,30 @@ TEST(Padding, KeepsOpenInputAxesOpen) {
   EXPECT_TRUE(becomes_static(text));
 }
 
+TEST(Padding, DeadRowsLoseEvenAgainstMaskedOnes) {
+  constexpr double lowest = std::numeric_limits<float>::lowest();
+  const Tensor keep = Tensor::from_ints(Type::boolean, {4}, {0, 0, 1, 1});
+  std::vector<NamedTensors> samples;
+  for (const double last : {lowest, -infinity, infinity})
+    samples.push_back({{"x", floats({4}, {1, std::nan(""), lowest, last})}, {"keep", keep}});
+  for (const char* body : {"y, i = TopK(rows, two)", "y = Softmax(rows)  i = ArgMax(rows)",
+                           "y = ReduceLogSumExp(rows)  i = ArgMin <select_last_index = 1> (rows)"}) {
+    EXPECT_TRUE(becomes_static(fmt::format(R"(g (float[4] x, bool[4] keep) => (float[] y, int64[] i)
+        <int64[1] two = {{2}}> {{ rows = Compress(x, keep)  {} }})",
+                                           body),
+                               samples));
+  }
+}
+
+TEST(Padding, ReorderedPositionsStillGather) {
+  EXPECT_TRUE(becomes_static(R"(g (float[4,2] x, bool[4] keep) => (float[n] y)
+    <int64[1] last = {-1}, int64[1] front = {-9}, int64[1] columns = {1}, int64[2] pair = {-1,2}, int64 zero = {0},
+     int64 one = {1}> {
+    rows = Compress <axis = 0> (x, keep)  flat = Reshape(rows, last)  count = Size(flat)  all = Range(zero, count, one)
+    pairs = Reshape(all, pair)  swapped = Slice(pairs, last, front, columns, last)  order = Reshape(swapped, last)
+    y = Gather(flat, order) })"));
+}
+
 TEST(Padding, SlicesAndTopKWithRunTimeOperands) {
   constexpr std::string_view text =
       R"(g (float[5] x, int64[1] from, int64[1] to) => (float[a] y, float[b] z, float[c] top)

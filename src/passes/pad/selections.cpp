@@ -4,6 +4,7 @@
 #include "ops/traits.hpp"
 #include "passes/pad/demand.hpp"
 #include "passes/pad/translator.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -116,17 +117,17 @@ Paddeds non_max_suppression(const Node& node, Paddeds in, Translator& t) {
   require(per_class > 0, "has a result that is always empty");
 
   // Dead boxes score under the threshold, with a margin for devices that let an equal score pass.
-  ValueRef threshold, dead;
+  ValueRef keys = scores.data, threshold, dead;
   if (in[4].data) {
     threshold = reshape(in[4].data, {});
     dead = threshold - 1;
   } else {
-    const double low = *beyond(scores.data, -1);
-    dead = t.b.scalar(Type::f32, low);
-    threshold = t.b.scalar(Type::f32,
-                           std::isfinite(scores.data.range().low) ? (low + scores.data.range().low) / 2 : low * 0.99);
+    const Keys ranked = *keys_with_room(scores.data);
+    keys = ranked.keys;
+    dead = t.b.scalar(Type::f32, ranked.loser);
+    threshold = t.b.scalar(Type::f32, (ranked.loser + keys.range().low) / 2);
   }
-  const ValueRef candidates = layout ? where(t.live(scores), scores.data, dead) : scores.data;
+  const ValueRef candidates = layout ? where(t.live(scores), keys, dead) : keys;
   const ValueRef overlap = in[3].data ? reshape(in[3].data, {}) : t.b.scalar(Type::f32, 0);
   const ValueRefs kept =
       t.b.op_with_outputs(4, "onnxfit.BoundedNms", {boxes.data, candidates, overlap, threshold},
@@ -142,27 +143,33 @@ Paddeds non_max_suppression(const Node& node, Paddeds in, Translator& t) {
   return {from_columns({group(0), group(1), t.indices_from_rows(column(2), layout, axes)}, 1)};
 }
 
-/// `x` with dead rows that lose every comparison along `axis`. It may have to compact `x`.
-ValueRef with_losers(Padded& x, int64_t axis, bool largest_wins, bool last_wins_ties, Translator& t) {
-  if (!x.layout(axis)) return x.data;
-  if (const auto loser = beyond(x.data, largest_wins ? -1 : 1)) return t.filled(x, {axis}, *loser);
-  // No value is sure to be worse than all, so dead rows tie with the worst, and lose by coming last.
+/// Keys for `x` whose dead rows lose every comparison along `axis`. It may have to compact `x`.
+Keys with_losers(Padded& x, int64_t axis, bool largest_wins, bool last_wins_ties, Translator& t) {
+  const auto as_keys = [&](ValueRef values) { return Keys{.keys = values, .factor = 1, .type = x.data.type()}; };
+  if (!x.layout(axis)) return as_keys(x.data);
+  if (auto ranked = keys_with_room(x.data, largest_wins)) {
+    ranked->keys = t.filled(Padded(ranked->keys, x.layouts), {axis}, ranked->loser);
+    return *ranked;
+  }
+  // No integer is sure to be worse than all, so dead rows tie with the worst, and lose by coming last.
   require(!last_wins_ties, "takes the last of equal integers whose range is unknown");
   x = t.compacted(x, axis);
-  return where(t.live(x, {axis}), x.data, reduce(largest_wins ? "ReduceMin" : "ReduceMax", x.data, {axis}, true));
+  return as_keys(
+      where(t.live(x, {axis}), x.data, reduce(largest_wins ? "ReduceMin" : "ReduceMax", x.data, {axis}, true)));
 }
 
 Paddeds top_k(const Node& node, Paddeds in, Translator& t) {
   const int64_t axis = node.attr<int64_t>("axis");
   Padded& x = in[0];
-  const ValueRef keys = with_losers(x, axis, node.attr<int64_t>("largest") != 0, false, t);
+  const Keys ranked = with_losers(x, axis, node.attr<int64_t>("largest") != 0, false, t);
+  const ValueRef keys = ranked.keys;
   const Expr size = known_element(node, 1, in[1], 0).value_or(result_size(node, axis));
   const Layout* kept = t.layouts.is_dynamic(size) ? t.layouts.counted(size, in[1].data, x.most(axis)) : nullptr;
   const Expr rows = kept ? kept->rows : size;
   const Attributes attributes = kept ? node.attributes.with({{"sorted", int64_t{1}}}) : node.attributes;
   const ValueRefs best = t.b.op_with_outputs(2, "TopK", {keys, t.b.sizes({min(rows, keys.size(axis))})}, attributes);
   const AxisLayouts axes = with_layout(x.all_layouts(), axis, kept);
-  return {Padded(resized(best[0], axis, rows), axes),
+  return {Padded(resized(ranked.values_of(best[0]), axis, rows), axes),
           t.indices_from_rows(resized(best[1], axis, rows), x.layout(axis), axes)};
 }
 
@@ -170,7 +177,7 @@ Paddeds arg_extreme(const Node& node, Paddeds in, Translator& t) {
   const int64_t axis = node.attr<int64_t>("axis");
   Padded& x = in[0];
   if (!x.layout(axis)) return t.by_roles(node, in);
-  const ValueRef keys = with_losers(x, axis, node.is("ArgMax"), node.attr<int64_t>("select_last_index") != 0, t);
+  const ValueRef keys = with_losers(x, axis, node.is("ArgMax"), node.attr<int64_t>("select_last_index") != 0, t).keys;
   const Padded rows = t.by_roles(node, {Padded(keys, with_layout(x.layouts, axis, nullptr))})[0];
   return {t.indices_from_rows(rows.data, x.layout(axis), rows.layouts)};
 }

@@ -120,9 +120,10 @@ Paddeds slicing(const Node& node, Paddeds in, Translator& t) {
     const Bound end = runs_out ? bound_of(-far, t) : bound_of(node, in, 2, i, t);
     if (!x.layout(axis) && is_fixed(start, t) && is_fixed(end, t)) {
       const ValueRef starts = t.b.sizes({*start.known}), ends = t.b.sizes({*end.known});
-      x = x.relabelled(
-          [&](ValueRef values) { return t.b.op("Slice", {values, starts, ends, t.b.ints({axis}), t.b.ints({step})}); },
-          x.layouts);
+      const auto cut = [&](ValueRef values) {
+        return t.b.op("Slice", {values, starts, ends, t.b.ints({axis}), t.b.ints({step})});
+      };
+      x = x.data.size(axis) == 1 ? x.relabelled(cut, x.layouts) : x.rearranged(cut, x.layouts);
     } else {
       const auto span = step > 0 ? window_length(node) : std::nullopt;
       x = sliced(x, {axis, start, end, step, result_size(node, axis), span}, t);

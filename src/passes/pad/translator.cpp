@@ -30,6 +30,22 @@ bool keeps_values(const Node& node) {
   return node.output()->fact.type == Type::i32 || node.output()->fact.type == Type::i64;
 }
 
+/// All its axes have size 1 but a padded one, so that an operator on the others leaves its elements in their order.
+bool is_one_padded_line(const Padded& x) {
+  for (int64_t axis = 0; axis < x.data.rank(); ++axis) {
+    if (x.layout(axis) && x.data.size(axis) == x.data.shape().count()) return true;
+  }
+  return false;
+}
+
+double neutral_value(Neutral neutral, ValueRef x) {
+  if (neutral == Neutral::zero || neutral == Neutral::one) return neutral == Neutral::one ? 1 : 0;
+  // No finite number is below all data, and an empty selection reduces to the extreme of the type. Where no row is live
+  // a Softmax gives NaN, but only in dead rows.
+  require(neutral != Neutral::vanishing || is_float(x.type()), "needs floats");
+  return neutral == Neutral::highest ? Range::of(x.type()).high : Range::of(x.type()).low;
+}
+
 }  // namespace
 
 Implementations<Paddable> Paddable::implementations() {
@@ -183,27 +199,10 @@ Paddeds Translator::by_roles(const Node& node, Paddeds operands) {
     if (rows[i]) {
       result.indices = operands[0].indices;
       result.indices->rows = rows[i];
+      if (!is_elementwise(node) && !is_one_padded_line(operands[0])) result.indices->grid.reset();
     }
   }
   return results;
-}
-
-double Translator::neutral_value(Neutral neutral, ValueRef x) {
-  if (neutral == Neutral::zero || neutral == Neutral::one) return neutral == Neutral::one ? 1 : 0;
-  const bool half = b.options().half_floats || x.type() == Type::f16;
-  if (neutral == Neutral::vanishing) {
-    // Not minus infinity, which gives NaN where no row is live, and with room to subtract the largest value from it.
-    require(is_float(x.type()), "needs floats");
-    b.assume(Assumption::finite_values);
-    return half ? -largest_half / 2 : -1e30;
-  }
-  // An empty selection reduces to the extreme of the type. A branch is often there to keep that from happening, and
-  // an infinity in it could reach live rows through a select that is made of arithmetic.
-  const int sign = neutral == Neutral::lowest ? -1 : 1;
-  if (!is_float(x.type())) return sign < 0 ? Range::of(x.type()).low : Range::of(x.type()).high;
-  if (!is_speculating()) return sign * infinity;
-  b.assume(Assumption::finite_values);
-  return *beyond(x, sign);
 }
 
 /// Dead rows, and all rows of a subgraph that would not have run, get values on which the node cannot fail.

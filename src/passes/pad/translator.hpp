@@ -68,7 +68,6 @@ class Translator {
   std::optional<Paddeds> unpadded(const Node& node, Paddeds operands);
   std::optional<Paddeds> by_columns(const Node& node, const Paddeds& operands);
   void guard(const Node& node, Paddeds& operands);
-  double neutral_value(Neutral neutral, ValueRef x);
   void record(const Node& node, Paddeds results);
 
   std::unordered_map<const Value*, Padded> twins_;

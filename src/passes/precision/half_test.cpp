@@ -4,6 +4,8 @@
 #include "passes/precision/hazards.hpp"
 #include "rules/catalogue.hpp"
 #include "rules/workarounds/half_guards.hpp"
+#include "verify/compare.hpp"
+#include "verify/emulate.hpp"
 #include "verify/observe.hpp"
 
 namespace onnxfit::test {
@@ -91,14 +93,24 @@ std::string masked(std::string_view body) {
 TEST(HalfGuards, MasksKeepTheirMeaningEvenForARowThatIsAllMasked) {
   const NamedTensors sample{{"x", Tensor::from_doubles(Type::f32, {2, 3}, {1, 2, 3, 1, 2, 3})},
                             {"mask", Tensor::from_ints(Type::i64, {2, 3}, {1, 1, 0, 0, 0, 0})}};
-  for (const char* body : {"b = Mul(hidden, lowest) s = Add(x, b)", "s = Where(off, lowest, x)", "s = Add(table, x)",
-                           "b = Where(off, lowest, hidden) i = Identity(b) s = Add(x, i)"}) {
+  NamedTensors low_scores = sample;
+  low_scores["x"] = Tensor::from_doubles(Type::f32, {2, 3}, {-65504, -1e9, 3, -1e9, -3.4e38, 3});
+  for (const char* body : {"b = Mul(hidden, lowest) s = Add(x, b)", "s = Where(off, lowest, x)",
+                           "b = Where(off, lowest, hidden) i = Identity(b) s = Add(x, i)",
+                           "a = Where(off, lowest, x) s = Where(off, lowest, a)"}) {
     Model model = model_of(masked(body));
     EXPECT_EQ(guard_against_overflow(model, half).masks, 1) << body;
-    for (const auto& [value, range] : observed_ranges(model, {sample}))
-      EXPECT_LE(range.magnitude(), largest_half) << body;
-    EXPECT_TRUE(computes_the_same(masked(body), model, {sample}));
+    EXPECT_TRUE(computes_the_same(masked(body), model, {sample, low_scores}));
+    EXPECT_FALSE(guard_against_overflow(model, half).any()) << body;
+    const NamedTensors exact = Session::of(model).run(sample);
+    emulate_half(model);
+    EXPECT_FALSE(compare(exact.at("y"), Session::of(model).run(sample).at("y"), half_slack).jumps()) << body;
   }
+}
+
+TEST(HalfGuards, LeaveAStoredMaskAloneIfItSparesAPlaceOfEachRow) {
+  Model model = model_of(masked("s = Add(table, x)"));
+  EXPECT_FALSE(guard_against_overflow(model, half).any());
 }
 
 TEST(HalfHazards, FromRanges) {

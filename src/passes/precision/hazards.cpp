@@ -74,8 +74,9 @@ class Survey {
     }
     if (masks_.count > 0) {
       list.push_back(
-          {"fp16-mask", fmt::format("scores are masked with a number that is infinite in FP16 ({}); fix clamps it",
-                                    masks_.where("node"))});
+          {"fp16-mask",
+           fmt::format("scores are masked with a number that is infinite in FP16 ({}); fix keeps it from giving NaN",
+                       masks_.where("node"))});
     }
     if (overflows_.count > 0) {
       list.push_back(

@@ -1,11 +1,32 @@
 #include "passes/precision/narrowing.hpp"
 
 #include <algorithm>
+#include <unordered_set>
+#include "ops/infer.hpp"
+#include "ops/traits.hpp"
 
 namespace onnxfit {
 namespace {
 
 bool is_int64(const Value* value) { return value != nullptr && value->fact.type == Type::i64 && !value->is_constant(); }
+
+/// Whether the elements of `value` reach a test for NaN or for infinity, other than through a layer.
+bool is_tested(const Value* value, std::unordered_set<const Value*>& seen) {
+  if (!seen.insert(value).second) return false;
+  return std::ranges::any_of(value->uses(), [&](const Use& use) {
+    const Node& user = *use.node;
+    const auto is_infinite = [](const Value* x) { return x->is_constant() && !x->fact.range().is_finite(); };
+    const bool compares = is_elementwise(user) && user.output()->fact.type == Type::boolean;
+    if (compares && !has_trait(user, Trait::converts)) {
+      return user.inputs().size() == 1 || user.input(0) == user.input(1) ||
+             std::ranges::any_of(user.inputs(), is_infinite);
+    }
+    const auto is_tested_later = [&](const Value* result) {
+      return is_float(result->fact.type) && is_tested(result, seen);
+    };
+    return (is_elementwise(user) || only_moves(user)) && std::ranges::any_of(user.outputs(), is_tested_later);
+  });
+}
 
 }  // namespace
 
@@ -26,6 +47,37 @@ bool assume_inputs_fit_int32(Model& model, const Target& target) {
     return false;
   for (Value* input : inputs) input->fact.bounds = input->fact.range().meet(int32);
   return true;
+}
+
+bool assume_finite_inputs(Model& model) {
+  bool has_changed = false;
+  for (Value* input : model.graph->inputs()) {
+    Fact& fact = input->fact;
+    std::unordered_set<const Value*> seen;
+    if (!is_float(fact.type) || fact.container != Container::tensor || fact.range().is_finite()) continue;
+    if (is_tested(input, seen)) continue;
+    const double largest = std::min(largest_of(fact.type), largest_of(Type::f32));
+    fact.bounds = fact.bounds.meet({.low = -largest, .high = largest, .has_no_nan = true});
+    has_changed = true;
+  }
+  if (has_changed) infer(*model.graph);
+  return has_changed;
+}
+
+void bound_weights(Model& model) {
+  constexpr int64_t most_bytes_read = int64_t{1} << 30;
+  if (!std::ranges::all_of(model.graph->inputs(), [](const Value* x) { return x->fact.range().magnitude() < 0x1p100; }))
+    return;
+  int64_t bytes = 0;
+  for (const Value& stored : model.graph->constants()) bytes += std::ssize(stored.fact.constant->bytes());
+  if (bytes > most_bytes_read) return;
+  for (const Node* node : model.graph->all_nodes()) {
+    for (Value* operand : node->inputs()) {
+      if (operand != nullptr && operand->is_stored() && !operand->fact.range().has_no_nan)
+        operand->fact.bounds = operand->fact.constant->range();
+    }
+  }
+  infer(*model.graph);
 }
 
 }  // namespace onnxfit

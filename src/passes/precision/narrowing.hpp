@@ -1,3 +1,4 @@
+// Bounds on what a model is fed and on what it stores, from which value ranges follow.
 #pragma once
 
 #include "target/target.hpp"
@@ -6,5 +7,11 @@ namespace onnxfit {
 
 /// Bounds the int64 inputs to int32, if the target refuses a node or a port that has such a tensor. Whether it did.
 bool assume_inputs_fit_int32(Model& model, const Target& target);
+
+/// Rules out infinities and NaN for the float inputs, but for those that the model tests for them. Whether any changed.
+bool assume_finite_inputs(Model& model);
+
+/// Reads the range of each weight, which inference leaves unread, if the inputs are bounded so that it can be of use.
+void bound_weights(Model& model);
 
 }  // namespace onnxfit

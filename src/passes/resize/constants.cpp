@@ -69,8 +69,8 @@ std::optional<Rows> rows_of_a_table(const Value& value, const Shape& wanted, int
     part[along] = dims[axis];
     if (element_count(part) != element_count(dims) || element_count(std::span(table).first(along)) != outer) continue;
     if (node->is("Gather") ? computed(node->input(1), opset).ints() == sequence(0, dims[axis])
-                           : node->input(1)->fact.range() == Range{0, 0, true} &&
-                                 (node->input(4) == nullptr || node->input(4)->fact.range() == Range{1, 1, true})) {
+                           : node->input(1)->fact.range().within({0, 0}) &&
+                                 (node->input(4) == nullptr || node->input(4)->fact.range().within({1, 1}))) {
       if (table[along] > dims[axis]) return Rows{node->input(0), along, axis};
     }
   }

@@ -1,5 +1,6 @@
 // Activation functions, as their formulas. Exponentials get only operands that are not above 0, so none overflows.
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -12,8 +13,10 @@ ValueRef negative_part(ValueRef x) { return -relu(-x); }
 ValueRefs relu_as_max(const Node&, Builder& b) { return {maximum(b.input(0), 0)}; }
 
 ValueRefs leaky_relu_by_relu(const Node& node, Builder& b) {
-  const ValueRef x = b.input(0), negated = relu(-x);
-  return {relu(x) - (node.is("PRelu") ? negated * b.input(1) : negated * node.attr<float>("alpha"))};
+  const auto [x, slope] = b.inputs<2>();
+  if (slope && !is_finite(slope)) return {where(less(x, 0), x * slope, x)};
+  const ValueRef negated = relu(-x);
+  return {relu(x) - (slope ? negated * slope : negated * node.attr<float>("alpha"))};
 }
 
 ValueRefs prelu_as_leaky_relu(const Node&, Builder& b) {

@@ -30,13 +30,17 @@ ValueRefs abs_by_relu(const Node&, Builder& b) {
 ValueRefs sign_by_comparisons(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   if (is_integer(x.type())) return {x.range().low < 0 ? clip(x, -1, 1) : minimum(x, 1)};
-  b.assume(Assumption::finite_values);
   return {as_number(greater(x, 0), x.type()) - as_number(less(x, 0), x.type())};
 }
 
 ValueRefs reciprocal_as_div(const Node&, Builder& b) { return {1 / b.input(0)}; }
 
-ValueRefs root_as_pow(const Node& node, Builder& b) { return {binary("Pow", b.input(0), node.is("Sqrt") ? 0.5 : -1)}; }
+ValueRefs root_as_pow(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  if (node.is("Reciprocal")) return {binary("Pow", x, -1)};
+  // The root of -inf is NaN, but its power is inf.
+  return {binary("Pow", x.range().low == -infinity ? maximum(x, -1) : x, 0.5)};
+}
 
 /// The reciprocal of a constant, if no element of it loses digits on the device.
 ValueRef reciprocal_of_constant(ValueRef constant) {
@@ -89,17 +93,19 @@ std::array<ValueRef, 2> two_operands(const Node& node, Builder& b) {
   return b.inputs<2>();
 }
 
+// A bound that is left out is the largest finite number, so one that is to let an infinity pass has to be infinite.
 ValueRefs extreme_as_clip(const Node& node, Builder& b) {
   auto [x, bound] = two_operands(node, b);
   if (!is_scalar_beside(bound, x)) std::swap(x, bound);
   require(is_scalar_beside(bound, x), "needs one operand to be a constant number");
   const ValueRef scalar = reshape(bound, Shape{});
-  return {node.is("Max") ? b.op("Clip", {x, scalar}) : b.op("Clip", {x, {}, scalar})};
+  const double end = node.is("Max") ? x.range().high : x.range().low;
+  const ValueRef open = std::isinf(end) ? b.scalar(x.type(), end) : ValueRef();
+  return {node.is("Max") ? b.op("Clip", {x, scalar, open}) : b.op("Clip", {x, open, scalar})};
 }
 
 ValueRefs extreme_by_where(const Node& node, Builder& b) {
   const auto [x, y] = two_operands(node, b);
-  if (is_float(x.type())) b.assume(Assumption::finite_values);
   return {promise(where(node.is("Max") ? less(y, x) : less(x, y), x, y), b.result().range())};
 }
 
@@ -122,8 +128,12 @@ ValueRefs clip_as_min_max(const Node&, Builder& b) {
   // Compilers put Max and Min together again, and then object to crossed bounds. The upper one wins anyway.
   if (low && high && is_uniform(low) && is_uniform(high) && low.number() >= high.number())
     return {maximum(minimum(x, high), high)};
-  if (low) x = maximum(x, low);
-  return {high ? minimum(x, high) : x};
+  const auto bounded = [&](std::string_view op, ValueRef bound, double open) {
+    if (bound) return is_scalar_beside(bound, x) && bound.number() == open ? x : binary(op, x, bound);
+    return b.input(0).range().contains(open) ? binary(op, x, std::copysign(largest_of(x.type()), open)) : x;
+  };
+  x = bounded("Max", low, -infinity);
+  return {bounded("Min", high, infinity)};
 }
 
 /// What a Clip makes of the two ends of `given`. Where its bounds cross, the upper one wins.
@@ -138,13 +148,13 @@ Range clip_bounds(Builder& b, const Range& given) {
 ValueRefs clip_with_plain_bounds(const Node&, Builder& b) {
   const auto [x, low, high] = b.inputs<3>();
   require(is_float(x.type()), "needs floats");
-  if (!low && !high) return {x};
+  if (!low && !high && x.range().magnitude() < infinity) return {x};
   const Range bounds = clip_bounds(b, {});
   if (bounds.low == bounds.high) return {clip(x, -1, 1) * 0 + bounds.high};
   only_if(!low || !high);
   // A bound that is left out means the largest finite number.
-  const double largest = largest_finite(b, x.type());
-  if (largest == largest_half) b.assume(Assumption::finite_values);
+  const bool is_small = x.range().magnitude() <= largest_finite(b, x.type());
+  const double largest = is_small ? largest_finite(b, x.type()) : largest_of(x.type());
   return {b.op("Clip", {x, low ? low : b.scalar(x.type(), std::min(-largest, bounds.high)),
                         high ? high : b.scalar(x.type(), std::max(largest, bounds.low))})};
 }
@@ -164,8 +174,7 @@ ValueRefs cast_to_bool_by_comparison(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   require(b.result().type() == Type::boolean && x.type() != Type::boolean && is_numeric(x.type()),
           "needs a cast of numbers to bool");
-  const bool is_never_nan = !is_float(x.type()) || x.range().whole;
-  return {x.range().low >= 0 && is_never_nan ? greater(x, 0) : ~equal(x, 0)};
+  return {x.range().low >= 0 && x.range().has_no_nan ? greater(x, 0) : ~equal(x, 0)};
 }
 
 ValueRefs cast_from_bool_by_where(const Node&, Builder& b) {
@@ -206,18 +215,18 @@ Rules arithmetic_rules() {
       {"sub-as-add", {"Sub"}, exact, "Mul by -1 and Add", sub_as_add},
       {"abs-by-max", {"Abs"}, exact, "Max of the value and its negative", abs_by_max},
       {"abs-by-relu", {"Abs"}, exact, "a sum of two Relus", abs_by_relu},
-      {"sign-by-comparisons", {"Sign"}, conditional, "comparisons with 0", sign_by_comparisons},
+      {"sign-by-comparisons", {"Sign"}, exact, "comparisons with 0", sign_by_comparisons},
       {"reciprocal-as-div", {"Reciprocal"}, exact, "1 divided by the value", reciprocal_as_div},
       {"root-as-pow", {"Sqrt", "Reciprocal"}, rounding, "Pow with a constant exponent", root_as_pow},
       {"div-as-mul", {"Div"}, rounding, "Mul by the reciprocal", div_as_mul},
       {"mul-as-div", {"Mul"}, rounding, "Div by the constant's reciprocal", mul_as_div},
       {"variadic-in-pairs", {"Sum", "Mean", "Min", "Max"}, rounding, "operators of two operands", variadic_in_pairs},
       {"extreme-as-clip", extremes, exact, "Clip with one bound", extreme_as_clip},
-      {"extreme-by-where", extremes, conditional, "a comparison and Where", extreme_by_where},
+      {"extreme-by-where", extremes, exact, "a comparison and Where", extreme_by_where},
       {"extreme-by-relu", extremes, exact, "Relu of the difference", extreme_by_relu},
       {"min-by-max", {"Min"}, exact, "Max of the negatives", min_by_max},
       {"clip-as-min-max", {"Clip"}, exact, "Max and Min", clip_as_min_max},
-      {"clip-with-plain-bounds", {"Clip"}, conditional, "Clip with two bounds, in order", clip_with_plain_bounds},
+      {"clip-with-plain-bounds", {"Clip"}, exact, "Clip with two bounds, in order", clip_with_plain_bounds},
       {"integer-clip-in-floats", {"Clip"}, exact, "Clip on floats", integer_clip_in_floats},
       {"cast-like-as-cast", {"CastLike"}, exact, "Cast", cast_like_as_cast},
       {"cast-to-bool-by-comparison", {"Cast"}, exact, "a comparison with 0", cast_to_bool_by_comparison},

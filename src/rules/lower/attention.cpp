@@ -62,13 +62,6 @@ Masks masks_of(const Node& node, Builder& b, ValueRef scores) {
   return masks;
 }
 
-/// What a forbidden score is lowered by. If the masked scores are an output, it is what runtimes use.
-double penalty(const Builder& b, Type type, bool is_observed) {
-  if (type == Type::f16) return is_observed ? largest_half : -half_mask_fill;
-  if (is_observed) return std::numeric_limits<float>::max();
-  return b.options().half_floats ? -half_mask_fill : 1e30;
-}
-
 ValueRefs attention_as_matmuls(const Node& node, Builder& b) {
   auto [query, key, value] = b.inputs<3>();
   const bool is_packed = query.rank() == 3;
@@ -89,12 +82,15 @@ ValueRefs attention_as_matmuls(const Node& node, Builder& b) {
   const auto shown = node.attr<int64_t>("qk_matmul_output_mode");
   require(shown >= 0 && shown <= 3, "has an unknown qk_matmul_output_mode");
   const Masks masks = masks_of(node, b, capped);
-  ValueRef masked = plus(capped, masks.bias);
-  if (masks.allowed) masked = plus(masked, (masks.allowed - 1) * penalty(b, raw.type(), shown == 2 && node.is_used(3)));
-  ValueRef weights = b.op("Softmax", {masked}, {{"axis", -1}});
-  // A query that may look at nothing gives zeros.
-  if (masks.may_blind) weights = times(weights, reduce("ReduceMax", masks.allowed, {-1}, true));
-
+  const ValueRef biased = plus(capped, masks.bias);
+  // Only -inf is below every score. A query that may look at nothing gets no mask, and then weights of 0.
+  const ValueRef sees = masks.may_blind ? reduce("ReduceMax", masks.allowed, {-1}, true) : b.scalar(raw.type(), 1);
+  const auto lowered = [&](ValueRef level, double fill) {
+    return masks.allowed ? plus(biased, where(less(masks.allowed, level), b.scalar(raw.type(), fill), 0)) : biased;
+  };
+  const ValueRef weights = times(b.op("Softmax", {lowered(sees, -infinity)}, {{"axis", -1}}), sees);
+  // Runtimes show a hidden score as the lowest float.
+  const ValueRef masked = shown == 2 ? lowered(b.scalar(raw.type(), 1), -largest_of(raw.type())) : ValueRef();
   const ValueRef result = grouped_matmul(cast(weights, value.type()), value);
   return {is_packed ? merge_heads(cast(result, query.type())) : cast(result, query.type()), key, value,
           std::array{raw, capped, masked, weights}[shown]};

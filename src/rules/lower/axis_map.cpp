@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "rules/lower/layers.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 
@@ -50,17 +51,18 @@ ValueRef AxisMap::by_matmul(ValueRef x, int64_t axis) const {
   require_floats(x);
   Builder& b = x.builder();
   b.afford_constant(Type::f64, inputs_ * outputs());
-  b.assume(Assumption::finite_values);
   std::vector<double> weights(outputs() * inputs_);
   for (int64_t output = 0; output < outputs(); ++output) {
     for (const Tap& tap : taps_[output]) weights[output * inputs_ + tap.position] = tap.weight;
   }
   const ValueRef matrix = reals(x, {outputs(), inputs_}, weights);
   axis = x.axis(axis);
-  if (axis == x.rank() - 1) return matmul(x, swap_last_axes(matrix));
-  if (axis == x.rank() - 2) return matmul(matrix, x);
-  const Shape stacked{x.shape().part(0, axis).count(), inputs_, x.shape().part(axis + 1, x.rank()).count()};
-  return reshape(matmul(matrix, reshape(x, stacked)), x.shape().with(axis, outputs()));
+  return without_spreading(x, [&](ValueRef terms) {
+    if (axis == x.rank() - 1) return matmul(terms, swap_last_axes(matrix));
+    if (axis == x.rank() - 2) return matmul(matrix, terms);
+    const Shape stacked{x.shape().part(0, axis).count(), inputs_, x.shape().part(axis + 1, x.rank()).count()};
+    return reshape(matmul(matrix, reshape(terms, stacked)), x.shape().with(axis, outputs()));
+  });
 }
 
 ValueRef AxisMap::by_gathers(ValueRef x, int64_t axis) const {
@@ -68,14 +70,17 @@ ValueRef AxisMap::by_gathers(ValueRef x, int64_t axis) const {
   size_t widest = 1;
   for (const auto& taps : taps_) widest = std::max(widest, taps.size());
   x.builder().afford_nodes(3 * static_cast<int64_t>(widest));
+  if (std::ranges::any_of(taps_, std::ranges::empty)) x = pad_axis(x, axis, 0, 1);
   ValueRef sum;
   for (size_t k = 0; k < widest; ++k) {
     Dims positions;
     std::vector<double> weights;
     for (const auto& taps : taps_) {
-      // An output with fewer taps reads its last one again, with no weight.
-      positions.push_back(taps.empty() ? 0 : taps[std::min(k, taps.size() - 1)].position);
-      weights.push_back(k < taps.size() ? taps[k].weight : 0);
+      // A weight of 0 would make NaN of an infinity. So an output with fewer taps reads its last one in parts, and
+      // one with none reads an added 0.
+      const Tap tap = taps.empty() ? Tap{inputs_, 1} : taps[std::min(k, taps.size() - 1)];
+      positions.push_back(tap.position);
+      weights.push_back(tap.weight / static_cast<double>(k + 1 < taps.size() ? 1 : widest + 1 - taps.size()));
     }
     ValueRef term = take(x, axis, positions);
     if (!only_copies()) term = term * along_axis(reals(x, {outputs()}, weights), axis, x.rank());

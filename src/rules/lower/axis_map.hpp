@@ -30,7 +30,7 @@ class AxisMap {
   /// The same weights, up to float rounding.
   bool matches(const AxisMap& other) const;
 
-  /// One MatMul with the whole matrix. Assumes finite values, as it multiplies every input by 0 somewhere.
+  /// One MatMul with the whole matrix.
   ValueRef by_matmul(ValueRef x, int64_t axis) const;
   /// One Gather or Slice, and one Mul, for each tap.
   ValueRef by_gathers(ValueRef x, int64_t axis) const;

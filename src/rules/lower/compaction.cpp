@@ -60,7 +60,7 @@ ValueRefs scatter_by_owners(const Node& node, Builder& b) {
   require(node.attr<std::string>("reduction") == "none", "needs a scatter that overwrites");
   const int64_t axis = node.attr<int64_t>("axis");
   const Expr cells = data.size(axis);
-  const bool is_blank = data.range().low == data.range().high;
+  const bool is_blank = data.range().low == data.range().high && data.range().has_no_nan;
   const ValueRef old = is_blank ? b.full(data.type(), data.shape().with(axis, 1), data.range().low) : data;
   const ValueRef unwritten = is_blank ? b.full(Type::i32, {cells + 1}, 0) : pad_axis(b.iota(Type::i32, cells), 0, 1, 0);
   const ValueRef writers = b.iota(Type::i32, rows.size(0)) + size_of(old.size(axis), b);
@@ -83,7 +83,6 @@ ValueRefs compare_all_pairs(const Node&, Builder& b) {
   const int64_t rows = table.dim(0), columns = table.dim(1);
   require(rows * rows <= most_pairs, "would compare too many pairs");
   b.afford_nodes(7 * columns);
-  if (is_float(table.type())) b.assume(Assumption::finite_values);
 
   // Entry [i,j] is about row j, seen from row i. The first column that differs decides the order.
   ValueRef same = unsqueeze(live, {0}), is_smaller;
@@ -105,7 +104,6 @@ ValueRefs compare_all_pairs(const Node&, Builder& b) {
 ValueRefs compare_by_sorting(const Node&, Builder& b) {
   const auto [table, live] = b.inputs<2>();
   require(table.size(1) == 1 && table.size(0).low() > 1, "needs several rows of one element");
-  if (is_float(table.type())) b.assume(Assumption::finite_values);
   const Expr rows = table.size(0);
   const ValueRef keys = flatten(table.type() == Type::boolean ? carry(table, Type::i32) : table);
   const ValueRefs sorted =

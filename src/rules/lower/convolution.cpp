@@ -3,6 +3,7 @@
 
 #include "rules/lower/axis_map.hpp"
 #include "rules/lower/layers.hpp"
+#include "rules/lower/special_values.hpp"
 #include "rules/lower/window.hpp"
 
 namespace onnxfit {
@@ -113,13 +114,15 @@ ValueRefs conv_without_dilation(const Node& node, Builder& b) {
   only_if(std::ranges::max(window.dilations) > 1);
   require(weights.is_constant(), "needs constant weights");
   b.afford_constant(weights.type(), weights.count() * element_count(window.dilations));
-  b.assume(Assumption::finite_values);
   for (int64_t axis = 0; axis < window.axes(); ++axis) {
     weights = spread_out(weights, 2 + axis, window.dilations[axis]);
     window.kernel[axis] = window.span(axis);
     window.dilations[axis] = 1;
   }
-  return {b.op(node.op, {x, weights, bias}, attributes_for(node, window))};
+  const Attributes attributes = attributes_for(node, window);
+  if (is_finite(x)) return {b.op(node.op, {x, weights, bias}, attributes)};
+  const auto convolved = [&](ValueRef terms) { return b.op(node.op, {terms, weights}, attributes); };
+  return {plus(without_spreading(x, convolved), per_channel(bias, x))};
 }
 
 ValueRefs conv_then_slice(const Node& node, Builder& b) {
@@ -212,15 +215,15 @@ ValueRefs col2im_as_conv_transpose(const Node& node, Builder& b) {
   const Dims blocks = blocks_of(window, image);
   const int64_t taps = element_count(window.kernel);
   b.afford_constant(Type::f64, taps * taps);
-  b.assume(Assumption::finite_values);
   std::vector<double> identity(taps * taps);
   for (int64_t tap = 0; tap < taps; ++tap) identity[tap * taps + tap] = 1;
   for (int64_t axis = 0; axis < window.axes(); ++axis) {
     window.after[axis] = window.source(axis, blocks[axis] - 1, window.kernel[axis] - 1) + 1 - image[axis];
   }
-  const ValueRefs operands{reshape(x, joined({x.size(0) * (x.dim(1) / taps), taps}, blocks)),
-                           reshape(reals(x, {taps, taps}, identity), joined({taps, 1}, window.kernel))};
-  const ValueRef full = b.op("ConvTranspose", operands, window.unpadded().written_over({}));
+  const ValueRef kernel = reshape(reals(x, {taps, taps}, identity), joined({taps, 1}, window.kernel));
+  const ValueRef full = without_spreading(
+      reshape(x, joined({x.size(0) * (x.dim(1) / taps), taps}, blocks)),
+      [&](ValueRef terms) { return b.op("ConvTranspose", {terms, kernel}, window.unpadded().written_over({})); });
   return {reshape(cropped(full, window), b.result().shape())};
 }
 
@@ -260,7 +263,7 @@ Rules convolution_rules() {
       {"conv-then-bias", both, rounding, "one with no bias, and an Add", conv_then_bias},
       {"conv-group-by-group", both, rounding, "one for each group", conv_group_by_group},
       {"conv-sample-by-sample", both, rounding, "one for each sample of the batch", conv_sample_by_sample},
-      {"conv-without-dilation", both, conditional, "one with zeros in its kernel", conv_without_dilation},
+      {"conv-without-dilation", both, rounding, "one with zeros in its kernel", conv_without_dilation},
       {"conv-then-slice", {"Conv"}, rounding, "one with no stride, and Slices", conv_then_slice},
       {"conv-as-matmul", {"Conv"}, rounding, "Slices and a MatMul", conv_as_matmul},
       {"conv-transpose-then-crop",
@@ -273,8 +276,8 @@ Rules convolution_rules() {
        rounding,
        "a Conv over the input with zeros between",
        conv_transpose_as_conv},
-      {"col2im-as-conv-transpose", {"Col2Im"}, conditional, "a ConvTranspose", col2im_as_conv_transpose},
-      {"col2im-as-matmuls", {"Col2Im"}, conditional, "a MatMul for each axis", col2im_axis_by_axis},
+      {"col2im-as-conv-transpose", {"Col2Im"}, rounding, "a ConvTranspose", col2im_as_conv_transpose},
+      {"col2im-as-matmuls", {"Col2Im"}, rounding, "a MatMul for each axis", col2im_axis_by_axis},
   };
 }
 

@@ -28,7 +28,7 @@ std::vector<NamedTensors> pairs(Type type, const std::vector<double>& left, cons
       {{"a", Tensor::from_doubles(type, {std::ssize(a)}, a)}, {"b", Tensor::from_doubles(type, {std::ssize(b)}, b)}}};
 }
 
-const std::vector<double> awkward_floats{-6e4, -1.0000001, -1, -1e-9, 0, 1e-9, 0.5, 1, 1.0000001, 3, 6e4};
+const std::vector<double> awkward_floats = with_edges({-6e4, -1.0000001, -1, -1e-9, 1e-9, 0.5, 1, 1.0000001, 3, 6e4});
 const std::vector<double> awkward_ints{-2147483648.0, -16777217, -2049, -7, -1, 0, 1, 2, 7, 2049, 16777217, 2147483647};
 
 TEST(Comparisons, AgreeOnNeighbouringFloats) {
@@ -82,19 +82,13 @@ TEST(Where, BecomesArithmeticWithAnyFill) {
   }
 }
 
-TEST(Where, DeclinesAnOperandThatIsMaskedWithInfinity) {
-  EXPECT_TRUE(declines(rule_named("where-as-arithmetic"), R"(
-      g (bool[2] c, float[2] x) => (float[2] y) <float[2] mask = {0, -inf}> { m = Add(x, mask)  y = Where(c, m, x) })",
-                       "infinities"));
-}
-
 TEST(SpecialValues, AreFound) {
   const std::vector<NamedTensors> samples{{{"x", floats({-infinity, -3e38, 0, std::nan(""), 1, infinity})}}};
   expect_rules("is-nan-by-equal", of_one("IsNaN", "float", "bool"), samples);
   for (const char* call : {"IsInf", "IsInf <detect_positive = 0>", "IsInf <detect_negative = 0>"}) {
     expect_rules("is-inf-by-equal", of_one(call, "float", "bool"), samples);
   }
-  EXPECT_TRUE(declines(rule_named("comparison-by-steps"), "g (float[3] x) => (bool[3] y) { y = Equal(x, x) }", "NaN"));
+  expect_rules("comparison-by-steps equal-by-order", "g (float[n] x) => (bool[n] y) { y = Equal(x, x) }", samples);
 }
 
 TEST(Arithmetic, HasStandIns) {
@@ -180,8 +174,8 @@ TEST(Division, KeepsSigns) {
   expect_rules("integer-mod-by-div", of_two("Mod <fmod = 1>", "int32", "int32"), samples);
   expect_rules("integer-div-in-floats", of_two("Div", "int8", "int8"),
                pairs(Type::i8, {-127, -49, -1, 0, 6, 49, 127}, {-49, -7, -1, 1, 3, 49}), on_half_floats);
-  expect_rules("float-mod-by-floor", of_two("Mod <fmod = 1>", "float", "float"),
-               pairs(Type::f32, {-7.25, -3, 0, 1, 4.3}, {-1.5, 0.75, 2.1}));
+  expect_rules("float-mod-roughly", of_two("Mod <fmod = 1>", "float", "float"),
+               pairs(Type::f32, {-7.25, -3, 0, 1, 4.3}, {-1.5, 0.75, 2.1, infinity}), {.allow_approximate = true});
 }
 
 TEST(Bits, AreComputedWithArithmetic) {

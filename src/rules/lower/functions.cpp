@@ -17,20 +17,27 @@ ValueRef single_precision_input(Builder& b) {
   return b.input(0);
 }
 
-// Takes off the nearest whole number of turns, which for a cosine is offset by a quarter. A turn is split in two so
-// that its product with the count is exact. Then sin(pi u) = u (1 - u^2) P(u^2).
+// Takes off the nearest whole number of turns, which for a cosine is offset by a quarter. A turn is split into parts
+// whose products with the count are exact, and a large angle first loses whole blocks of turns.
+// Then sin(pi u) = u (1 - u^2) P(u^2).
 ValueRefs sine_by_polynomial(const Node& node, Builder& b) {
   static constexpr std::array fit{3.1415916, -2.02607307, 0.523692783, -0.0742777839, 0.00586332856};
-  constexpr double coarse_turn = 6.28125;
-  const ValueRef x = single_precision_input(b);
+  constexpr double coarse_turn = 6.28125, fine_turn = 2029 * 0x1p-20, block = 2048;
+  ValueRef x = single_precision_input(b), blocks;
   const double phase = node.is("Cos") ? 0.25 : 0;
+  if (x.range().magnitude() > 2 * pi * 0x1p15) {
+    blocks = unary("Floor", x * (0.5 / pi / block) + 0.5);
+    x = clip(x - blocks * (coarse_turn * block) - blocks * (fine_turn * block), -pi * 2 * block, pi * 2 * block);
+  }
   ValueRef angle;
   if (x.range().within({-pi - 2 * pi * phase, pi - 2 * pi * phase})) {
     angle = phase == 0 ? x : x + 2 * pi * phase;
   } else {
-    ValueRef turns = unary("Floor", x * (0.5 / pi) + (0.5 + phase));
+    const ValueRef rest = blocks ? blocks * ((2 * pi - coarse_turn - fine_turn) * block) : blocks;
+    ValueRef turns = unary("Floor", (rest ? x - rest : x) * (0.5 / pi) + (0.5 + phase));
     if (phase != 0) turns = turns - phase;
     angle = x - turns * coarse_turn - turns * (2 * pi - coarse_turn);
+    if (rest) angle = angle - rest;
   }
   const ValueRef u = clip(angle * (1 / pi), -1.25, 1.25), square = u * u;
   return {promise(u * (1 - square) * polynomial(square, fit), {-1.001, 1.001})};
@@ -117,32 +124,40 @@ ValueRefs exp_by_softmax(const Node&, Builder& b) {
   return {promise(own / reshape(slice(shares, 1, 1, 2), x.shape()), {0, infinity})};
 }
 
-// Scales x by powers of two into 1/16 .. 16, and by square roots into 1/2 .. 2. There, with y = (x - 1) / (x + 1),
+// Takes square roots, which are to bring x into 1/2 .. 2. There, with y = (x - 1) / (x + 1),
 // log(x) = 2 (y + y^3 / 3 + y^5 / 5 + ...).
-ValueRefs log_by_series(const Node&, Builder& b) {
+ValueRef log_after_roots(ValueRef x, int roots) {
   static constexpr std::array series{2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13};
-  ValueRef x = single_precision_input(b);
+  for (int i = 0; i < roots; ++i) x = unary("Sqrt", x);
+  const ValueRef near = clip(x, 0.25, 4), y = (near - 1) / (near + 1);
+  ValueRef sum = y * polynomial(y * y, series) * std::ldexp(1, roots);
+  // Only 0 and infinity are not near 1 by now.
+  if (x.range().high == infinity) sum = sum + unary("Relu", x - 4);
+  if (x.range().low <= 0) sum = sum - unary("Relu", 1 / x - 4);
+  return sum;
+}
+
+// Each root doubles the rounding error, so what FP16 holds is first scaled by powers of two into 1/16 .. 16. What lies
+// beyond that is a factor of its own, which on an FP16 device adds nothing.
+ValueRefs log_by_series(const Node&, Builder& b) {
+  const ValueRef given = single_precision_input(b);
+  ValueRef x = clip(given, 0x1p-24, largest_half);
   const Range range = x.range();
   ValueRefs terms;
-  if (range.low <= 0) {
-    const ValueRef is_positive = step(x);
-    terms.push_back((is_positive - 1) / is_positive);
+  if (x != given) {
+    const ValueRef beyond = given / x;
+    terms.push_back(log_after_roots(beyond, 7) * step(unary("Abs", beyond - 1) - 0x1p-9, 0x1p-24));
   }
-  const bool is_half = largest_finite(b, x.type()) == largest_half;
-  for (const int64_t exponent : is_half ? Dims{14, 14, 8, 4} : Dims{64, 32, 16, 8, 4}) {
+  for (const int exponent : {14, 8, 4}) {
     const double factor = std::ldexp(1, exponent);
     for (const bool is_large : {true, false}) {
       if (is_large ? range.high <= factor : range.low >= 1 / factor) continue;
-      const ValueRef is_out = step(is_large ? x - factor : 1 / factor - x);
+      const ValueRef is_out = is_large ? step(x - factor, 0x1p-24) : step(1 / factor - x, 0x1p-25 / factor);
       x = x * (is_out * (is_large ? 1 / factor : factor) + (1 - is_out));
       terms.push_back(is_out * (std::numbers::ln2 * (is_large ? exponent : -exponent)));
     }
   }
-  const bool needs_roots = !range.within({0.5, 2});
-  if (needs_roots) x = unary("Sqrt", unary("Sqrt", x));
-  const ValueRef y = (x - 1) / (x + 1);
-  ValueRef sum = y * polynomial(y * y, series);
-  if (needs_roots) sum = sum * 4;
+  ValueRef sum = range.within({0.5, 2}) ? log_after_roots(x, 0) : log_after_roots(promise(x, {1.0 / 16, 16}), 2);
   for (const ValueRef& term : terms) sum = sum + term;
   return {sum};
 }
@@ -169,17 +184,23 @@ ValueRefs pow_by_products(const Node&, Builder& b) {
   if (exponent == 0) return {b.full(x.type(), b.result().shape(), 1)};
   while (exponent != std::round(exponent)) {
     x = unary("Sqrt", x);
+    // The root of -0 is -0, whose reciprocal is -inf.
+    if (exponent < 0 && x.range().contains(0)) x = unary("Abs", x);
     exponent *= 2;
   }
   return {expand(whole_power(exponent < 0 ? 1 / x : x, std::abs(exponent)), b.result().shape())};
 }
 
-// exp(y log x). A negative base is allowed under a whole exponent, whose parity gives the sign. The logarithm is
-// clipped so that 0 to the power 0 is 1.
+// exp(y log x). A negative base is allowed under a whole exponent, whose parity gives the sign.
 ValueRefs pow_by_exp_log(const Node&, Builder& b) {
   const auto [x, y] = b.inputs<2>();
   require(is_float(x.type()) && y.type() == x.type(), "needs floats of one type");
-  const auto power = [&](ValueRef base) { return unary("Exp", y * clip(unary("Log", base), -2048, 2048)); };
+  const bool may_be_zero = y.is_constant() ? std::ranges::contains(y.constant().doubles(), 0) : y.range().contains(0);
+  const auto power = [&](ValueRef base) {
+    const ValueRef logarithm = unary("Log", base), product = y * logarithm;
+    // Anything to the power 0 is 1.
+    return unary("Exp", may_be_zero && !logarithm.range().is_finite() ? where(equal(y, 0), 0, product) : product);
+  };
   if (x.range().low >= 0) return {power(x)};
   const ValueRef is_whole = equal(y, unary("Floor", y)), is_odd = is_whole & greater(y, unary("Floor", y * 0.5) * 2);
   const ValueRef is_negative = less(x, 0);

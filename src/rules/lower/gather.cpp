@@ -3,6 +3,7 @@
 
 #include "rules/lower/indices.hpp"
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -60,7 +61,6 @@ ValueRefs gather_by_matmul(const Node& node, Builder& b) {
   const auto axis = node.attr<int64_t>("axis");
   const int64_t size = x.dim(axis), count = indices.count();
   const Type type = is_float(x.type()) ? x.type() : Type::f32;
-  assume_finite(x);
   ValueRef one_hot;
   if (indices.is_constant()) {
     b.afford_constant(type, element_count(Dims{count, size}));
@@ -71,10 +71,10 @@ ValueRefs gather_by_matmul(const Node& node, Builder& b) {
   } else {
     one_hot = as_number(matches_along(reshape(positions_in(indices, size), Shape{count, 1}), 1, size), type);
   }
-  const ValueRef numbers = carry(x, type);
-  const ValueRef picked = axis == x.rank() - 1 && axis > 0
-                              ? reshape(matmul(numbers, swap_last_axes(one_hot)), b.result().shape())
-                              : from_rows(matmul(one_hot, rows_along(numbers, axis)), x, axis);
+  const ValueRef picked = without_spreading(carry(x, type), [&](ValueRef numbers) {
+    return axis == x.rank() - 1 && axis > 0 ? reshape(matmul(numbers, swap_last_axes(one_hot)), b.result().shape())
+                                            : from_rows(matmul(one_hot, rows_along(numbers, axis)), x, axis);
+  });
   return {carry(promise(picked, x.range()), x.type())};
 }
 
@@ -111,21 +111,17 @@ ValueRefs gather_elements_by_masks(const Node& node, Builder& b) {
   const int64_t size = x.dim(axis), count = b.input(1).dim(axis);
   afford_elements(element_count(Dims{x.count(), count}));
   const Type type = is_float(x.type()) ? x.type() : Type::f32;
-  assume_finite(x);
   const Dims around = around_axis(x, axis).dims();
   ValueRef indices = narrowed_indices(b.input(1), axis);
   const bool picks_rows = indices.shape().part(axis + 1, x.rank()).count() == 1;
   indices = expand(indices, joined(b.result().shape().part(0, axis + 1),
                                    (picks_rows ? indices : x).shape().part(axis + 1, x.rank())));
   const ValueRef positions = positions_in(indices, size), numbers = around_axis(carry(x, type), axis);
-  ValueRef picked;
-  if (picks_rows) {
-    picked = matmul(as_number(matches_along(reshape(positions, Shape{around[0], count, 1}), 2, size), type), numbers);
-  } else {
-    const ValueRef one_hot =
-        as_number(matches_along(reshape(positions, Shape{around[0], 1, count, around[2]}), 1, size), type);
-    picked = reduce("ReduceSum", one_hot * unsqueeze(numbers, {2}), {1});
-  }
+  const Shape places = picks_rows ? Shape{around[0], count, 1} : Shape{around[0], 1, count, around[2]};
+  const ValueRef one_hot = as_number(matches_along(reshape(positions, places), picks_rows ? 2 : 1, size), type);
+  const ValueRef picked = without_spreading(numbers, [&](ValueRef terms) {
+    return picks_rows ? matmul(one_hot, terms) : reduce("ReduceSum", one_hot * unsqueeze(terms, {2}), {1});
+  });
   return {carry(promise(reshape(picked, b.result().shape()), x.range()), x.type())};
 }
 
@@ -152,14 +148,14 @@ Rules gather_rules() {
   return {
       {"gather-from-front",
        {"Gather", "GatherElements"},
-       conditional,
+       exact,
        "the same with negative indices counted from the front",
        gather_from_front},
       {"gather-by-vector", {"Gather"}, exact, "Gather by a vector of indices, then Reshape", gather_by_vector},
       {"gather-as-rows", {"Gather"}, exact, "Gather of the rows of a matrix", gather_as_rows},
       {"gather-as-slices", {"Gather"}, exact, "Slices and Concat", gather_as_slices<Runs::contiguous>},
       {"gather-as-strided-slices", {"Gather"}, exact, "Slices with steps, and Concat", gather_as_slices<Runs::strided>},
-      {"gather-by-matmul", {"Gather"}, conditional, "MatMul with a one-hot matrix", gather_by_matmul},
+      {"gather-by-matmul", {"Gather"}, exact, "MatMul with a one-hot matrix", gather_by_matmul},
       {"gather-elements-cropped",
        {"GatherElements"},
        exact,
@@ -167,15 +163,11 @@ Rules gather_rules() {
        gather_elements_cropped},
       {"gather-elements-as-gather",
        {"GatherElements"},
-       conditional,
+       exact,
        "one Gather on the flattened data",
        gather_elements_as_gather},
-      {"gather-elements-by-masks",
-       {"GatherElements"},
-       conditional,
-       "a sum under one-hot masks",
-       gather_elements_by_masks},
-      {"gather-nd-as-gather", {"GatherND"}, conditional, "one Gather on the flattened data", gather_nd_as_gather},
+      {"gather-elements-by-masks", {"GatherElements"}, exact, "a sum under one-hot masks", gather_elements_by_masks},
+      {"gather-nd-as-gather", {"GatherND"}, exact, "one Gather on the flattened data", gather_nd_as_gather},
   };
 }
 

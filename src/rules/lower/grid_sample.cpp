@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "rules/lower/layers.hpp"
+#include "rules/lower/special_values.hpp"
 #include "rules/lower/window.hpp"
 
 namespace onnxfit {
@@ -46,10 +47,16 @@ class Sampler {
 
   /// Indices are in 0 .. size - 1, or in -1 .. size if the padding is zeros.
   std::vector<Neighbour> neighbours() const {
+    const double limit = largest_of(pixel_.type()) / 4;
     // Further out nothing changes, and a bounded Floor is one that more targets can compute.
-    const ValueRef pixel = padding_ == "reflection" ? pixel_ : clamp(pixel_, -3, size_ + 2);
-    if (mode_ == "nearest") return {{inside(unary("Round", pixel), true), {}}};
-    const ValueRef below = unary("Floor", pixel);
+    const ValueRef pixel = padding_ == "reflection" ? clip(pixel_, -limit, limit) : clamp(pixel_, -3, size_ + 2);
+    // As an index, NaN would be out of range. It stays in the weights.
+    const float threshold = static_cast<float>(pixel.range().low) * 2 - 1;
+    const ValueRef number = may_be_nan(pixel) && threshold < 0
+                                ? pixel.builder().op("ThresholdedRelu", {pixel}, {{"alpha", threshold}})
+                                : without_nan(pixel);
+    if (mode_ == "nearest") return {{inside(unary("Round", number), true), {}}};
+    const ValueRef below = unary("Floor", number);
     const ValueRef t = promise(pixel - below, {0, 1});
     if (mode_ == "linear") return {{inside(below, true), 1 - t}, {inside(below + 1, true), t}};
     const ValueRef rest = 1 - t;
@@ -155,14 +162,17 @@ ValueRefs grid_sample_by_tents(const Node& node, Builder& b) {
   const int64_t lines = x.count() / std::max<int64_t>(batch * x.dim(-1), 1);
   require(element_count(Dims{batch, std::max(lines, x.dim(-1)), points}) <= most_tent_elements,
           "has too many pixels to weigh each");
-  b.assume(Assumption::finite_values);
-  const std::vector<Sampler> samplers = samplers_of(node, b);
-  ValueRef sum = matmul(reshape(x, {batch, lines, x.dim(-1)}), samplers.back().tents());
-  for (int64_t axis = x.rank() - 2; axis >= 2; --axis) {
-    const ValueRef split = reshape(sum, {batch, sum.dim(1) / x.dim(axis), x.dim(axis), points});
-    sum = reduce("ReduceSum", split * unsqueeze(samplers[axis - 2].tents(), {1}), {2});
-  }
-  return {reshape(sum, result)};
+  ValueRefs tents;
+  for (const Sampler& sampler : samplers_of(node, b)) tents.push_back(sampler.tents());
+  const auto weighed = [&](ValueRef image) {
+    ValueRef sum = matmul(reshape(image, {batch, lines, x.dim(-1)}), tents.back());
+    for (int64_t axis = x.rank() - 2; axis >= 2; --axis) {
+      const ValueRef split = reshape(sum, {batch, sum.dim(1) / x.dim(axis), x.dim(axis), points});
+      sum = reduce("ReduceSum", split * unsqueeze(tents[axis - 2], {1}), {2});
+    }
+    return reshape(sum, result);
+  };
+  return {without_spreading(x, weighed)};
 }
 
 ValueRefs affine_grid_as_matmul(const Node& node, Builder& b) {
@@ -221,9 +231,10 @@ ValueRefs deform_conv_as_grid_sample(const Node& node, Builder& b) {
   return {plus(reshape(product, b.result().shape()), per_channel(bias, x))};
 }
 
-/// Where a RoiAlign samples along one axis, as [rois, samples], and whether each of those is near enough to count.
-std::pair<ValueRef, ValueRef> roi_samples(const Node& node, ValueRef rois, int64_t column, int64_t samples,
-                                          const Expr& size) {
+/// Where a RoiAlign samples along one axis of an image that starts at `origin`, as [rois, samples]. A sample that is
+/// too far out to count goes to where GridSample reads only zeros.
+ValueRef roi_samples(const Node& node, ValueRef rois, int64_t column, int64_t samples, const Expr& size,
+                     ValueRef origin) {
   const bool is_shifted = node.attr<std::string>("coordinate_transformation_mode") == "half_pixel";
   const ValueRef corners = rois * node.attr<float>("spatial_scale");
   const ValueRef begin = slice(corners, 1, column, column + 1);
@@ -232,10 +243,10 @@ std::pair<ValueRef, ValueRef> roi_samples(const Node& node, ValueRef rois, int64
       (unsqueeze(rois.builder().iota(rois.type(), samples), {0}) + 0.5) / static_cast<double>(samples);
   const ValueRef position = is_shifted ? begin - 0.5 + length * fractions : begin + maximum(length, 1) * fractions;
   const ValueRef is_far = less(position, -1) | greater(position, size_like(rois, size));
-  return {clamp(position, 0, size - 1), 1 - cast(is_far, rois.type())};
+  return where(is_far, -3, plus(clamp(position, 0, size - 1), origin));
 }
 
-// The images are stacked into one tall image, so that one grid serves every box.
+// The images are stacked into one tall image, so that one grid serves every box. A row of zeros keeps them apart.
 ValueRefs roi_align_as_grid_sample(const Node& node, Builder& b) {
   const auto [x, rois, owners] = b.inputs<3>();
   const auto ratio = node.attr<int64_t>("sampling_ratio");
@@ -243,20 +254,18 @@ ValueRefs roi_align_as_grid_sample(const Node& node, Builder& b) {
   require(node.attr<std::string>("mode") == "avg", "needs mode avg");
   const int64_t rows = node.attr<int64_t>("output_height") * ratio;
   const int64_t columns = node.attr<int64_t>("output_width") * ratio;
-  auto [across, across_counts] = roi_samples(node, rois, 0, columns, x.size(3));
-  auto [down, down_counts] = roi_samples(node, rois, 1, rows, x.size(2));
-  if (x.size(0) != 1) down = down + unsqueeze(cast(owners, x.type()), {1}) * size_like(x, x.size(2));
-
-  const Expr tall = x.size(0) * x.size(2);
+  const int64_t gap = x.size(0) == 1 ? 0 : 1;
+  const ValueRef tops = gap == 0 ? ValueRef() : unsqueeze(cast(owners, x.type()), {1}) * size_like(x, x.size(2) + gap);
+  const ValueRef across = roi_samples(node, rois, 0, columns, x.size(3), {});
+  const ValueRef down = roi_samples(node, rois, 1, rows, x.size(2), tops);
+  const Expr tall = x.size(0) * (x.size(2) + gap);
   const Shape plane{rois.size(0), rows, columns};
   const Shape flat{1, rois.size(0) * rows, columns, 1};
   const ValueRef grid = concat({reshape(expand(unsqueeze(normalized(across, x.size(3)), {1}), plane), flat),
                                 reshape(expand(unsqueeze(normalized(down, tall), {2}), plane), flat)},
                                3);
-  const ValueRef image = reshape(move_axis(x, 1, 0), {1, x.size(1), tall, x.size(3)});
-  const ValueRef counts = unsqueeze(across_counts, {1}) * unsqueeze(down_counts, {2});
-  const ValueRef samples = b.op("GridSample", {image, grid}, {{"padding_mode", "border"}}) *
-                           reshape(counts, {1, 1, rois.size(0) * rows, columns});
+  const ValueRef image = reshape(move_axis(pad_axis(x, 2, 0, gap), 1, 0), {1, x.size(1), tall, x.size(3)});
+  const ValueRef samples = b.op("GridSample", {image, grid});
   const ValueRef bins =
       b.op("AveragePool", {samples}, {{"kernel_shape", Dims{ratio, ratio}}, {"strides", Dims{ratio, ratio}}});
   return {move_axis(reshape(bins, {x.size(1), rois.size(0), rows / ratio, columns / ratio}), 0, 1)};
@@ -274,7 +283,7 @@ Rules grid_sample_rules() {
        grid_sample_as_gathers},
       {"grid-sample-by-tents",
        {"GridSample"},
-       conditional,
+       rounding,
        "a MatMul with a weight for every pixel",
        grid_sample_by_tents},
       {"affine-grid-as-matmul", {"AffineGrid"}, rounding, "a MatMul with the resting grid", affine_grid_as_matmul},

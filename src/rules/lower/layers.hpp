@@ -28,9 +28,6 @@ ValueRef merge_heads(ValueRef x);
 inline bool flag(const Node& node, std::string_view name) { return node.attr<int64_t>(name, 0) != 0; }
 inline void require_floats(ValueRef x) { require(is_float(x.type()), "needs floats"); }
 
-/// What masks a score on an FP16 device. It leaves room for the score itself, and for the shift inside Softmax.
-inline constexpr double half_mask_fill = -30000;
-
 /// Whether `x * x` may overflow on the device.
 bool square_may_overflow(ValueRef x);
 

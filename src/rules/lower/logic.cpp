@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -31,11 +32,18 @@ ValueRefs comparison_as_two(const Node& node, Builder& b) {
   return {less(low, high) | equal(low, high)};
 }
 
+/// `truth`, but false where `x` or `y` is NaN.
+ValueRef unless_nan(ValueRef truth, ValueRef x, ValueRef y) {
+  for (const ValueRef operand : {x, y}) {
+    if (may_be_nan(operand)) truth = truth & greater(unary("Abs", operand), -1);
+  }
+  return truth;
+}
+
 // a <= b is not (b < a), unless one is NaN.
 ValueRefs comparison_negated(const Node& node, Builder& b) {
   const auto [low, high, is_strict] = ordering_of(node, b);
-  if (is_float(low.type())) b.assume(Assumption::finite_values);
-  return {~less(high, low)};
+  return {unless_nan(~less(high, low), low, high)};
 }
 
 // No difference is formed, so nothing overflows.
@@ -49,18 +57,13 @@ ValueRefs comparison_by_max(const Node& node, Builder& b) {
 ValueRefs equal_by_order(const Node&, Builder& b) {
   const auto [x, y] = b.inputs<2>();
   if (x.type() == Type::boolean) return {~binary("Xor", x, y)};
-  require(x != y, "it tests for NaN");
-  if (is_float(x.type())) b.assume(Assumption::finite_values);
-  return {as_flag(1 - as_number(less(x, y)) - as_number(less(y, x)))};
+  return {unless_nan(as_flag(1 - as_number(less(x, y)) - as_number(less(y, x))), x, y)};
 }
 
 /// A float that is above 0, below 0 or 0 as `x - y` is, and for integers is whole.
 ValueRef signed_gap(ValueRef x, ValueRef y, bool may_wrap) {
   Builder& b = x.builder();
   if (is_float(x.type())) {
-    require(x != y, "it tests for NaN");
-    assume_finite(x);
-    assume_finite(y);
     if (is_scalar_beside(y, x) && y.number() == 0) return x;
     return x - y;
   }
@@ -80,13 +83,26 @@ ValueRef signed_gap(ValueRef x, ValueRef y, bool may_wrap) {
   return clamped_as_float(x - y, -1, 1);
 }
 
+/// A bound on how close unequal floats can be, which is their spacing where one of them is known to stay away from 0.
+double least_gap(const Range& x, const Range& y) { return std::max({x.low, -x.high, y.low, -y.high, 0.0}) * 0x1p-25; }
+
+// The gap between two equal infinities is NaN, which like any NaN counts as no gap.
 ValueRefs comparison_by_steps(const Node& node, Builder& b) {
+  const auto [x, y] = b.inputs<2>();
+  const auto is_positive = [least = least_gap(x.range(), y.range())](ValueRef gap) {
+    return step(may_be_nan(gap) ? positive_part(gap) : gap, std::max(least, gap.range().low));
+  };
+  ValueRef fails;
   if (node.is("Equal")) {
-    const ValueRef gap = signed_gap(b.input(0), b.input(1), true);
-    return {as_flag(1 - step(unary("Abs", gap.range().whole ? promise(clip(gap, -1, 1), {-1, 1, true}) : gap)))};
+    const ValueRef gap = signed_gap(x, y, true);
+    fails = is_positive(unary("Abs", gap.range().whole ? promise(clip(gap, -1, 1), {-1, 1, true}) : gap));
+  } else {
+    const auto [low, high, is_strict] = ordering_of(node, b);
+    if (is_strict) return {as_flag(is_positive(signed_gap(high, low, false)))};
+    fails = is_positive(signed_gap(low, high, false));
   }
-  const auto [low, high, is_strict] = ordering_of(node, b);
-  return {as_flag(is_strict ? step(signed_gap(high, low, false)) : 1 - step(signed_gap(low, high, false)))};
+  const ValueRef is_ordered = are_numbers({x, y});
+  return {as_flag(is_ordered ? is_ordered - fails : 1 - fails)};
 }
 
 ValueRefs integer_comparison_in_floats(const Node& node, Builder& b) {
@@ -120,27 +136,6 @@ ValueRefs logic_by_and_not(const Node& node, Builder& b) {
   return {node.is("Or") ? either : either & ~(p & q)};
 }
 
-/// `value` where `chosen` is 1, and 0 where it is 0.
-ValueRef masked(ValueRef chosen, ValueRef value) {
-  Builder& b = chosen.builder();
-  if (is_float(value.type()) && is_uniform(value)) {
-    // 0 times infinity is NaN, but 0 / 1 is 0 and 1 / 0 is infinite.
-    double rest = value.number();
-    if (std::isinf(rest)) return (rest > 0 ? chosen : -chosen) / (1 - chosen);
-    // A constant that is infinite on the device is applied in finite factors.
-    while (std::abs(rest) > largest_finite(b, value.type())) {
-      chosen = chosen * 0x1p15;
-      rest *= 0x1p-15;
-    }
-    return chosen * rest;
-  }
-  assume_finite(value);
-  require(!value.is_constant() || !is_float(value.type()) ||
-              value.constant().range().magnitude() <= largest_finite(b, value.type()),
-          "an operand is infinite on the device");
-  return chosen * value;
-}
-
 // c a + (1 - c) b has the very bits of the chosen operand, which b + c (a - b) does not.
 ValueRefs where_as_arithmetic(const Node&, Builder& b) {
   const auto [condition, yes, no] = b.inputs<3>();
@@ -171,12 +166,12 @@ Rules logic_rules() {
   return {
       {"comparison-swapped", orderings, exact, "the opposite comparison, operands swapped", comparison_swapped},
       {"comparison-as-two", inclusive, exact, "Less or Equal", comparison_as_two},
-      {"comparison-negated", inclusive, conditional, "Not of the strict comparison", comparison_negated},
+      {"comparison-negated", inclusive, exact, "Not of the strict comparison", comparison_negated},
       {"comparison-by-max", orderings, exact, "Max and Equal", comparison_by_max},
-      {"comparison-by-steps", comparisons, conditional, "a difference, sharpened to 0 or 1 by Mul and Clip",
+      {"comparison-by-steps", comparisons, exact, "a difference, sharpened to 0 or 1 by Mul and Clip",
        comparison_by_steps},
       {"integer-comparison-in-floats", comparisons, exact, "a comparison of floats", integer_comparison_in_floats},
-      {"equal-by-order", {"Equal"}, conditional, "neither less nor greater", equal_by_order},
+      {"equal-by-order", {"Equal"}, exact, "neither less nor greater", equal_by_order},
       {"logic-as-arithmetic",
        {"And", "Or", "Xor", "Not", "Equal"},
        exact,
@@ -188,7 +183,7 @@ Rules logic_rules() {
        "arithmetic on 0 and 1, then Greater",
        logic_by_comparison},
       {"logic-by-and-not", {"Or", "Xor"}, exact, "And and Not", logic_by_and_not},
-      {"where-as-arithmetic", {"Where"}, conditional, "a sum of the operands times 0 or 1", where_as_arithmetic},
+      {"where-as-arithmetic", {"Where"}, exact, "a sum of the operands times 0 or 1", where_as_arithmetic},
       {"is-nan-by-equal", {"IsNaN"}, exact, "a test that the value equals itself", is_nan_by_equal},
       {"is-inf-by-equal", {"IsInf"}, exact, "a comparison with infinity", is_inf_by_equal},
   };

@@ -9,6 +9,9 @@ namespace {
 /// Stands in for an epsilon of 0, so that a row of zeros gives zeros.
 double least_epsilon(ValueRef x) { return x.builder().options().half_floats || x.type() == Type::f16 ? 1e-12 : 1e-36; }
 
+/// 1 in place of 0, so that a row of zeros gives zeros.
+ValueRef as_divisor(ValueRef norm) { return norm + cast(~greater(norm, 0), norm.type()); }
+
 /// float16 data in float, which is how runtimes take its statistics.
 ValueRef widened(ValueRef x) {
   const bool is_narrow = bits_of(x.type()) < 32 && !x.builder().options().half_floats;
@@ -169,12 +172,11 @@ ValueRefs lp_norm_as_arithmetic(const Node& node, Builder& b) {
   const Dims axes{node.attr<int64_t>("axis")};
   const ValueRef count = size_like(x, x.size(axes[0]));
   if (node.attr<int64_t>("p") == 2) {
-    return {divided(x, root_mean_square(x, axes, least_epsilon(x)), axes) * (1 / unary("Sqrt", count))};
+    return {divided(x, as_divisor(root_mean_square(x, axes, 0)), axes) * (1 / unary("Sqrt", count))};
   }
   require(node.attr<int64_t>("p") == 1, "needs p of 1 or 2");
   // The mean cannot overflow where the sum might.
-  const double least = b.options().half_floats || x.type() == Type::f16 ? 0x1p-24 : 1e-36;
-  return {x * (1 / count) / maximum(reduce("ReduceMean", unary("Abs", x), axes, true), least)};
+  return {x * (1 / count) / as_divisor(reduce("ReduceMean", unary("Abs", x), axes, true))};
 }
 
 ValueRefs mean_variance_norm_as_arithmetic(const Node& node, Builder& b) {

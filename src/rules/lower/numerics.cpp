@@ -5,42 +5,9 @@
 #include <limits>
 #include <ranges>
 
-#include "ops/traits.hpp"
-
 namespace onnxfit {
-namespace {
 
-bool is_bounded(const Range& range) { return std::isfinite(range.magnitude()); }
-
-/// Whether an infinite constant, such as an attention mask's, reaches `value` within a few nodes.
-bool shows_infinity(const Value& value, int depth) {
-  if (!is_float(value.fact.type)) return false;
-  if (value.is_constant()) return is_numeric(value.fact.type) && !is_bounded(value.fact.constant->range());
-  const Node* producer = value.producer();
-  if (producer == nullptr || depth == 0 || is_bounded(value.fact.range())) return false;
-  constexpr std::array<std::string_view, 11> passes_it_on{"Add",    "Sub",   "Mul",    "Where", "Concat",   "Pad",
-                                                          "Expand", "Slice", "Gather", "Cast",  "Transpose"};
-  if (!only_reshapes(*producer) && !std::ranges::contains(passes_it_on, producer->op)) return false;
-  return std::ranges::any_of(producer->inputs(), [&](const Value* input) {
-    // Large constants are weights, and reading them would take long.
-    const bool is_weight = input != nullptr && input->is_constant() && input->fact.constant->count() > (1 << 18);
-    return input != nullptr && !is_weight && shows_infinity(*input, depth - 1);
-  });
-}
-
-}  // namespace
-
-void assume_finite(ValueRef x) {
-  if (!is_float(x.type()) || is_bounded(x.range())) return;
-  require(!shows_infinity(*x.value(), 4), "an operand holds infinities, which this arithmetic would turn into NaN");
-  if (!x.is_constant()) x.builder().assume(Assumption::finite_values);
-}
-
-double largest_finite(const Builder& b, Type type) {
-  if (type == Type::f16 || b.options().half_floats) return largest_half;
-  if (type == Type::bf16) return 0x1.fep127;
-  return type == Type::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
-}
+double largest_finite(const Builder& b, Type type) { return largest_of(b.options().half_floats ? Type::f16 : type); }
 
 bool holds_exactly(const Builder& b, Type type, const Range& range) { return range.within(b.options().exact_in(type)); }
 
@@ -54,17 +21,21 @@ bool is_scalar_beside(ValueRef x, ValueRef other) {
   return is_uniform(x) && x.count() == 1 && (x.rank() == 0 || x.rank() <= other.rank());
 }
 
-ValueRef as_flag(ValueRef zero_or_one) { return carry(promise(zero_or_one, {0, 1, true}), Type::boolean); }
+ValueRef as_flag(ValueRef zero_or_one) { return carry(promise(zero_or_one, {0, 1, true, true}), Type::boolean); }
 
 ValueRef as_number(ValueRef flag, Type type) { return carry(flag, type); }
 
-// Each round multiplies what is still below 1 by the gain, so three rounds lift the smallest float to 1.
-ValueRef step(ValueRef x) {
+// Each round multiplies what is still below 1 by the gain, until the least has reached 1.
+ValueRef step(ValueRef x, double least) {
   const bool is_half = largest_finite(x.builder(), x.type()) == largest_half;
-  require(is_half || x.type() != Type::f64, "needs float, not double");
-  const int rounds = x.range().whole ? 0 : 3;
+  require(x.type() != Type::f64, "needs float, not double");
+  const double gain = is_half ? 0x1p15 : 0x1p50;
+  double reached = std::max(least, x.range().whole ? 1 : x.type() == Type::f16 ? 0x1p-24 : 0x1p-149);
   x = clip(x, 0, 1);
-  for (int round = 0; round < rounds; ++round) x = clip(x * (is_half ? 0x1p15 : 0x1p50), 0, 1);
+  while (reached < 1) {
+    x = clip(x * gain, 0, 1);
+    reached *= gain;
+  }
   return promise(x, {0, 1, true});
 }
 

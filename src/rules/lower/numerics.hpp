@@ -7,10 +7,6 @@
 
 namespace onnxfit {
 
-/// For arithmetic that would turn an infinity into NaN, as multiplying it by 0 does. Declares the assumption unless the
-/// range settles it, and declines where an infinite constant shows that it is false.
-void assume_finite(ValueRef x);
-
 /// The largest finite value of a float type on the device.
 double largest_finite(const Builder& b, Type type);
 bool holds_exactly(const Builder& b, Type type, const Range& range);
@@ -24,8 +20,8 @@ bool is_scalar_beside(ValueRef x, ValueRef other);
 ValueRef as_flag(ValueRef zero_or_one);
 /// A bool as 0 or 1.
 ValueRef as_number(ValueRef flag, Type type = Type::f32);
-/// 1 where the float `x` is above 0, else 0, from Mul and Clip alone.
-ValueRef step(ValueRef x);
+/// 1 where the float `x` is above 0, else 0, from Mul and Clip alone. No element is between 0 and `least`.
+ValueRef step(ValueRef x, double least = 0);
 /// Integers as floats, held within whole bounds that a float holds exactly. Casting keeps order, so what it rounds or
 /// overflows lies outside the bounds and is cut off.
 ValueRef clamped_as_float(ValueRef integers, double low, double high);

@@ -236,8 +236,8 @@ ValueRefs lp_pool_as_average_pool(const Node& node, Builder& b) {
   if ((b.options().half_floats || x.type() == Type::f16) && p > 1 &&
       std::pow(x.range().magnitude(), p) > largest_half) {
     // The norm scales with its operand, so take the powers of values up to 1.
-    peak = reduce("ReduceMax", magnitude, axes, true) + 0x1p-14;
-    magnitude = promise(magnitude / peak, {0, 1});
+    peak = clip(reduce("ReduceMax", magnitude, axes, true), 0x1p-14, largest_half);
+    magnitude = magnitude / peak;
   }
   const ValueRef powers = p == 1 ? magnitude : p == 2 ? magnitude * magnitude : binary("Pow", magnitude, p);
   ValueRef mean;
@@ -314,7 +314,7 @@ Rules pooling_rules() {
        average_pool_axis_by_axis<&AxisMap::by_gathers>},
       {"average-pool-as-matmuls",
        {"AveragePool"},
-       conditional,
+       rounding,
        "a MatMul for each axis",
        average_pool_axis_by_axis<&AxisMap::by_matmul>},
       {"lp-pool-as-average-pool",

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 #include "support/integers.hpp"
 
 namespace onnxfit {
@@ -30,6 +31,9 @@ Range sums_of(ValueRef x, int64_t count) {
 /// Moves the elements `distance` places towards the end, or towards the front.
 ValueRef shifted(ValueRef x, int64_t axis, int64_t distance, bool to_front, double filler) {
   if (x.size(axis) == distance) return x.builder().full(x.type(), x.shape(), filler);
+  if (!provably_at_most(distance, x.size(axis)) && !to_front) {
+    return slice(pad_axis(x, axis, distance, 0, filler), axis, 0, x.size(axis));
+  }
   return to_front ? pad_axis(slice(x, axis, distance, x.size(axis)), axis, 0, distance, filler)
                   : pad_axis(slice(x, axis, 0, x.size(axis) - distance), axis, distance, 0, filler);
 }
@@ -74,12 +78,12 @@ ValueRefs cumsum_by_matmul(const Node& node, Builder& b) {
   const int64_t axis = axis_of(b), size = x.dim(axis);
   const Type type = is_float(x.type()) ? x.type() : Type::f32;
   require(type == x.type() || holds_exactly(b, type, sums_of(x, size)), "its sums do not fit the device's floats");
-  assume_finite(x);
-  const ValueRef ones = triangle(node, b, type, size), numbers = carry(x, type);
-  const Shape rows{x.shape().with(axis, 1).count(), size};
-  const ValueRef sums = x.shape().part(axis + 1, x.rank()).count() == 1
-                            ? matmul(reshape(numbers, rows), swap_last_axes(ones))
-                            : matmul(ones, around_axis(numbers, axis));
+  const ValueRef ones = triangle(node, b, type, size);
+  const bool is_last = x.shape().part(axis + 1, x.rank()).count() == 1;
+  const ValueRef numbers =
+      is_last ? reshape(carry(x, type), {x.shape().with(axis, 1).count(), size}) : around_axis(carry(x, type), axis);
+  const ValueRef sums = without_spreading(
+      numbers, [&](ValueRef terms) { return is_last ? matmul(terms, swap_last_axes(ones)) : matmul(ones, terms); });
   return {carry(promise(reshape(sums, x.shape()), sums_of(x, size)), x.type())};
 }
 
@@ -124,7 +128,7 @@ Rules prefix_sum_rules() {
        "the inclusive form from the front, shifted or reversed",
        scan_made_plain},
       {"scan-by-shifts", {"CumSum", "CumProd"}, rounding, "rounds of Slice, Concat and Add or Mul", scan_by_shifts},
-      {"cumsum-by-matmul", {"CumSum"}, conditional, "MatMul with a triangle of ones", cumsum_by_matmul},
+      {"cumsum-by-matmul", {"CumSum"}, rounding, "MatMul with a triangle of ones", cumsum_by_matmul},
       {"cumsum-in-blocks", {"CumSum"}, rounding, "sums within blocks, plus a sum over the blocks", cumsum_in_blocks},
       {"cumsum-on-last-axis", {"CumSum"}, exact, "CumSum along the rows of a matrix", cumsum_on_last_axis},
   };

@@ -1,5 +1,6 @@
 // ArgMax, ArgMin and TopK. Of equal elements, every form ranks the earlier one first.
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -105,38 +106,39 @@ ValueRefs top_k_of_distinct_keys(const Node& node, Builder& b) {
   return {node.is_used(0) ? b.op("GatherElements", {x, indices}, {{"axis", axis}}) : ValueRef(), indices};
 }
 
-/// A value below every element of `x`.
-double below_all(ValueRef x) {
-  if (x.range().whole && holds_exactly(x.builder(), x.type(), {x.range().low - 1, x.range().low, true}))
-    return x.range().low - 1;
-  require(is_float(x.type()), "no value of its type is known to be below all its elements");
-  assume_finite(x);
-  return -largest_finite(x.builder(), x.type());
+Keys keys_of(ValueRef x) {
+  const std::optional<Keys> keys = keys_with_room(x);
+  require(keys.has_value(), "no value of its type is known to be below all its elements");
+  return *keys;
 }
 
 // For a target that limits K: takes half, strikes those out, and takes the rest.
 ValueRefs top_k_in_two(const Node& node, Builder& b) {
   const auto [x, axis, count, is_largest] = largest_of(node, b);
   only_if(count > 256);
-  const ValueRefs first = top_k(x, b.ints({count / 2}), axis);
-  const ValueRef struck = b.full(x.type(), first[0].shape(), below_all(x));
-  const ValueRefs rest =
-      top_k(b.op("ScatterElements", {x, first[1], struck}, {{"axis", axis}}), b.ints({count - count / 2}), axis);
-  return {promise(concat({first[0], rest[0]}, axis), x.range()), concat({first[1], rest[1]}, axis)};
+  const Keys ranked = keys_of(x);
+  const ValueRefs first = top_k(ranked.keys, b.ints({count / 2}), axis);
+  const ValueRef struck = b.full(ranked.keys.type(), first[0].shape(), ranked.loser);
+  const ValueRefs rest = top_k(b.op("ScatterElements", {ranked.keys, first[1], struck}, {{"axis", axis}}),
+                               b.ints({count - count / 2}), axis);
+  return {promise(ranked.values_of(concat({first[0], rest[0]}, axis)), x.range()), concat({first[1], rest[1]}, axis)};
 }
 
+// ONNX gives NaN no rank, so it counts as 0 and keeps no other element from its own.
 ValueRefs top_k_by_maxima(const Node& node, Builder& b) {
-  auto [x, axis, count, is_largest] = largest_of(node, b);
+  const auto [x, axis, count, is_largest] = largest_of(node, b);
   require(count <= 64, "its K is above 64");
-  const Range range = x.range();
-  const double struck = count > 1 ? below_all(x) : 0;
-  ValueRefs values, indices;
+  if (count == 1) return {reduce("ReduceMax", x, {axis}, true), arg_max(x, axis)};
+  const Keys ranked = keys_of(x);
+  ValueRef left = ranked.loser < 0 ? without_nan(ranked.keys) : ranked.keys;
+  const Range range = left.range();
+  ValueRefs best, indices;
   for (int64_t round = 0; round < count; ++round) {
-    if (round > 0) x = where(is_place(indices.back(), axis, x.dim(axis)), struck, x);
-    values.push_back(promise(reduce("ReduceMax", x, {axis}, true), range));
-    indices.push_back(arg_max(x, axis));
+    if (round > 0) left = where(is_place(indices.back(), axis, x.dim(axis)), ranked.loser, left);
+    best.push_back(promise(reduce("ReduceMax", left, {axis}, true), range));
+    indices.push_back(arg_max(left, axis));
   }
-  return {concat(values, axis), concat(indices, axis)};
+  return {ranked.values_of(concat(best, axis)), concat(indices, axis)};
 }
 
 // An element's rank is its place, plus the later elements that beat it, less the earlier ones that it beats.
@@ -146,7 +148,7 @@ ValueRefs top_k_by_ranks(const Node& node, Builder& b) {
   const int64_t size = x.dim(axis);
   afford_elements(element_count(Dims{x.count(), size}));
   const Type type = counting_type(b, size);
-  const ValueRef moved = move_axis(x, axis, -1);
+  const ValueRef moved = move_axis(without_nan(x), axis, -1);
   const ValueRef row = reshape(moved, Shape{x.count() / size, 1, size}),
                  column = reshape(moved, Shape{x.count() / size, size, 1});
   const ValueRef places = along_axis(b.iota(type, size), 2, 3);
@@ -174,8 +176,8 @@ Rules ranking_rules() {
       {"top-k-largest-sorted", {"TopK"}, exact, "TopK of the largest, sorted", top_k_largest_sorted},
       {"top-k-of-rows", {"TopK"}, exact, "TopK along the rows of a matrix", top_k_of_rows},
       {"top-k-of-distinct-keys", {"TopK"}, exact, "TopK of keys that cannot tie", top_k_of_distinct_keys},
-      {"top-k-in-two", {"TopK"}, conditional, "two TopKs of half the size", top_k_in_two},
-      {"top-k-by-maxima", {"TopK"}, conditional, "K rounds of ArgMax", top_k_by_maxima},
+      {"top-k-in-two", {"TopK"}, exact, "two TopKs of half the size", top_k_in_two},
+      {"top-k-by-maxima", {"TopK"}, exact, "K rounds of ArgMax", top_k_by_maxima},
       {"top-k-by-ranks", {"TopK"}, exact, "a comparison of all pairs", top_k_by_ranks},
   };
 }

@@ -172,23 +172,22 @@ ValueRefs unrolled_direction(const Node& node, const ValueRefs& operands, int64_
   };
   const ValueRef remaining =
       runs_to_the_end(operands) ? ValueRef() : unsqueeze(cast(operands[lengths], operands[data].type()), {1});
-  // 1 for the sequences that reach step t. The others keep their state and give zeros.
-  const auto live = [&](int64_t t) { return remaining ? clip(remaining - static_cast<double>(t), 0, 1) : ValueRef(); };
-
+  // Sequences that do not reach step t keep their state and give zeros, whatever they are padded with.
+  const auto if_reached = [&](int64_t t, ValueRef next, ValueRef old = {}) {
+    if (!next || !remaining) return next;
+    const ValueRef reaches = greater(remaining, static_cast<double>(t));
+    return old ? where(reaches, next, old) : where(reaches, next, 0);
+  };
   State state{initial(initial_h), initial(initial_c)};
   const int64_t steps = operands[data].dim(0);
   ValueRefs outputs(steps);
   for (int64_t i = 0; i < steps; ++i) {
     const int64_t t = is_backward ? steps - 1 - i : i;
-    const ValueRef moves = live(t);
-    const auto merged = [&](ValueRef next, ValueRef old) {
-      return !next || !moves ? next : plus(next * moves, old ? old * (1 - moves) : ValueRef());
-    };
     const State next = cell.step(t, state);
-    outputs[t] = times(next.hidden, moves);
-    state = {merged(next.hidden, state.hidden), merged(next.cell, state.cell)};
+    outputs[t] = if_reached(t, next.hidden);
+    state = {if_reached(t, next.hidden, state.hidden), if_reached(t, next.cell, state.cell)};
   }
-  const auto last = [&](ValueRef ref) { return ref ? unsqueeze(times(ref, live(0)), {0}) : ref; };
+  const auto last = [&](ValueRef ref) { return ref ? unsqueeze(if_reached(0, ref), {0}) : ref; };
   return {reshape(concat(outputs, 0), {steps, 1, state.hidden.size(0), state.hidden.size(1)}), last(state.hidden),
           last(state.cell)};
 }

@@ -3,6 +3,7 @@
 
 #include "ops/traits.hpp"
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -43,8 +44,9 @@ ValueRefs reduction_by_sum(const Node& node, Builder& b) {
   const double largest = largest_finite(b, x.type());
   const auto peak_of = [&](ValueRef values) { return reduce("ReduceMax", values, axes_of(node), true); };
   if (node.is("ReduceLogSumExp")) {
-    // A finite peak keeps a row of nothing but -inf from giving NaN.
-    const ValueRef peak = clip(peak_of(x), -largest, largest);
+    // Taking off an infinite peak would give NaN.
+    ValueRef peak = peak_of(x);
+    if (!is_finite(peak)) peak = where(less(unary("Abs", peak), infinity), peak, 0);
     return {unary("Log", sum(unary("Exp", x - peak))) + as_result(peak)[0]};
   }
   if (largest > largest_half) return {unary("Sqrt", sum(x * x))};
@@ -55,7 +57,8 @@ ValueRefs reduction_by_sum(const Node& node, Builder& b) {
 
 ValueRefs mean_by_sum(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
-  const Expr count = reduced_count(node, x);
+  // The mean of nothing is 0, as in ONNX Runtime.
+  const Expr count = max(reduced_count(node, x), 1);
   if (!is_float(x.type()) || largest_finite(b, x.type()) > largest_half) {
     return {reduce_alike(node, "ReduceSum", x) / size_as(b, count, x.type())};
   }
@@ -81,6 +84,7 @@ ValueRefs reduce_min_by_max(const Node& node, Builder& b) {
 ValueRefs flags_by_sum(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   require(x.range().within({0, 1, true}), "needs values of 0 and 1");
+  require(x.type() == Type::boolean || reduced_count(node, x).low() > 0, "it may reduce nothing");
   const Type type = counting_type(b, reduced_count(node, x).high());
   const ValueRef ones = carry(x, type);
   const auto any = [&](ValueRef flags) { return clip(reduce_alike(node, "ReduceSum", flags), 0, 1); };
@@ -153,6 +157,8 @@ ValueRefs sum_by_matmul(const Node& node, Builder& b) {
 ValueRefs reduction_by_pooling(const Node& node, Builder& b) {
   require(is_float(b.input(0).type()), "needs floats");
   const bool is_max = node.is("ReduceMax");
+  require(!is_max || b.input(0).range().low > -infinity || is_finite(b.input(0)),
+          "its operand may hold -inf, of which a pool may make the lowest float");
   ValueRef image = unsqueeze(gathered_axes(node, b.input(0)), {0});
   require(image.dim(2) > 0, "it reduces nothing");
   while (image.dim(2) > 1) {

@@ -21,7 +21,7 @@ TEST(Reductions, HaveEveryForm) {
   for (const auto& [op, rules] : std::initializer_list<std::pair<const char*, const char*>>{
            {"ReduceSum", "sum-by-mean sum-by-matmul reduction-by-halving"},
            {"ReduceMean", "mean-by-sum sum-by-matmul reduction-by-pooling"},
-           {"ReduceMax", "reduce-min-by-max reduction-by-pooling reduction-by-halving"},
+           {"ReduceMax", "reduce-min-by-max reduction-by-halving"},
            {"ReduceMin", "reduce-min-by-max reduction-by-halving"},
            {"ReduceProd", "reduction-by-halving"}}) {
     for_seeds(4, [&](Rng& rng) {
@@ -31,7 +31,9 @@ TEST(Reductions, HaveEveryForm) {
       expect_rules("reduction-axis-by-axis", random_reduction(rng, op, 2));
     });
   }
-  expect_rules("reduction-by-pooling", "g (float[2,211] x) => (float[] y) { y = ReduceMax(x) }");
+  expect_rules("reduction-by-pooling", "g (float[2,211] x) => (float[] y) { r = Abs(x)  y = ReduceMax(r) }");
+  EXPECT_TRUE(
+      declines(rule_named("reduction-by-pooling"), "g (float[9] x) => (float[] y) { y = ReduceMax(x) }", "-inf"));
   expect_rules("mean-by-sum", "g (float[n,3] x) => (float[] y) { y = ReduceMean(x) }");
   expect_rules("reduction-with-plain-axes",
                "g (float[2,3] x) => (float[] y) { y = ReduceSum <noop_with_empty_axes = 1> (x) }");

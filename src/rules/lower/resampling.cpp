@@ -82,7 +82,10 @@ class Resampler {
     for (int64_t position = std::lround(std::ceil(source - reach)); static_cast<double>(position) < source + reach;
          ++position) {
       if (excludes_outside_ && (position < 0 || position >= stretch.from)) continue;
-      const double distance = std::abs(static_cast<double>(position) - source) * sharpness;
+      // A widened filter is laid out in float, from pixel edges, as runtimes do. So the same weights come out as 0.
+      const float widened =
+          (static_cast<float>(position) - (static_cast<float>(source) + 0.5F) + 0.5F) * (1 / (1 / stretch.scale));
+      const double distance = std::abs(sharpness < 1 ? widened : static_cast<double>(position) - source);
       map.add(output, position, mode_ == "cubic" ? cubic_weight(distance, cubic_a_) : std::max(1 - distance, 0.0));
     }
     map.normalize(output);
@@ -276,7 +279,7 @@ Rules resampling_rules() {
        resize_axis_by_axis<&AxisMap::by_gathers>},
       {"resize-as-matmuls",
        {"Resize"},
-       conditional,
+       rounding,
        "a MatMul with fixed weights for each axis",
        resize_axis_by_axis<&AxisMap::by_matmul>},
   };

@@ -1,6 +1,7 @@
 // Scatters whose indices are known only at run time. Where two plain writes meet, every form keeps the later one.
 #include "rules/lower/indices.hpp"
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -40,7 +41,8 @@ ValueRefs scatter_nd_as_elements(const Node& node, Builder& b) {
 std::optional<double> fill_of(ValueRef x) {
   if (x.is_constant()) return is_uniform(x) ? std::optional(x.number()) : std::nullopt;
   const bool is_fill = x.value()->produced_by("ConstantOfShape") != nullptr || before_broadcast(x).is_constant();
-  return is_fill && x.range().low == x.range().high ? std::optional(x.range().low) : std::nullopt;
+  return is_fill && x.range().low == x.range().high && x.range().has_no_nan ? std::optional(x.range().low)
+                                                                            : std::nullopt;
 }
 
 // Scatters only the numbers of the updates, into a map that says where each row comes from; one Gather then moves the
@@ -78,11 +80,9 @@ ValueRefs scatter_nd_by_matmul(const Node& node, Builder& b) {
   const int64_t rows = matrix.dim(0), count = updates.dim(0);
   const Range range = op.empty() ? matrix.range().join(updates.range()) : b.result().range();
   require(type == matrix.type() || holds_exactly(b, type, range), "its results do not fit the device's floats");
-  assume_finite(b.input(2));
   const ValueRef positions = unsqueeze(positions_in(indices, rows), {0});
   ValueRef hits = as_number(matches_along(positions, 0, rows), type), kept = carry(matrix, type);
   if (op.empty()) {
-    assume_finite(b.input(0));
     if (count < rows) {
       afford_elements(count * count);
       const ValueRef same = as_number(equal(swap_last_axes(positions), positions), type);
@@ -92,9 +92,10 @@ ValueRefs scatter_nd_by_matmul(const Node& node, Builder& b) {
     } else {
       hits = last_hits(hits, 1);
     }
-    kept = kept * (1 - promise(reduce("ReduceSum", hits, {1}, true), {0, 1, true}));
+    kept = expand(masked(1 - promise(reduce("ReduceSum", hits, {1}, true), {0, 1, true}), kept), matrix.shape());
   }
-  const ValueRef sum = promise(kept + matmul(hits, carry(updates, type)), range);
+  const auto spread = [&](ValueRef terms) { return matmul(hits, terms); };
+  const ValueRef sum = promise(kept + without_spreading(carry(updates, type), spread), range);
   return {reshape(carry(sum, matrix.type()), b.result().shape())};
 }
 
@@ -189,21 +190,17 @@ ValueRefs tensor_scatter_as_elements(const Node& node, Builder& b) {
 
 Rules scatter_rules() {
   return {
-      {"scatter-nd-on-rows", {"ScatterND"}, conditional, "ScatterND of the rows of a matrix", scatter_nd_on_rows},
-      {"scatter-nd-as-elements",
-       {"ScatterND"},
-       conditional,
-       "ScatterElements on the flattened data",
-       scatter_nd_as_elements},
+      {"scatter-nd-on-rows", {"ScatterND"}, exact, "ScatterND of the rows of a matrix", scatter_nd_on_rows},
+      {"scatter-nd-as-elements", {"ScatterND"}, exact, "ScatterElements on the flattened data", scatter_nd_as_elements},
       {"scatter-nd-by-owner-map",
        {"ScatterND"},
-       conditional,
+       exact,
        "ScatterElements of row numbers, then Gather",
        scatter_nd_by_owner_map},
-      {"scatter-nd-by-matmul", {"ScatterND"}, conditional, "MatMul with a one-hot matrix", scatter_nd_by_matmul},
+      {"scatter-nd-by-matmul", {"ScatterND"}, rounding, "MatMul with a one-hot matrix", scatter_nd_by_matmul},
       {"scatter-elements-from-front",
        {"ScatterElements"},
-       conditional,
+       exact,
        "the same with negative indices counted from the front",
        scatter_elements_from_front},
       {"scatter-elements-cropped",
@@ -213,20 +210,16 @@ Rules scatter_rules() {
        scatter_elements_cropped},
       {"scatter-elements-with-spare-cells",
        {"ScatterElements"},
-       conditional,
+       exact,
        "the same on data as long as its indices",
        scatter_elements_with_spare_cells},
-      {"scatter-elements-as-nd",
-       {"ScatterElements"},
-       conditional,
-       "ScatterND on the flattened data",
-       scatter_elements_as_nd},
+      {"scatter-elements-as-nd", {"ScatterElements"}, exact, "ScatterND on the flattened data", scatter_elements_as_nd},
       {"scatter-elements-by-masks",
        {"ScatterElements"},
-       conditional,
+       rounding,
        "a reduction under one-hot masks",
        scatter_elements_by_masks},
-      {"tensor-scatter-as-elements", {"TensorScatter"}, conditional, "ScatterElements", tensor_scatter_as_elements},
+      {"tensor-scatter-as-elements", {"TensorScatter"}, exact, "ScatterElements", tensor_scatter_as_elements},
   };
 }
 

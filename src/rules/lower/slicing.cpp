@@ -235,7 +235,7 @@ Rules slicing_rules() {
       {"pad-as-concat", {"Pad"}, exact, "Concat with the borders", pad_as_concat},
       {"pad-as-gather", {"Pad"}, exact, "Gather with stored indices", pad_as_gather},
       {"center-crop-pad-as-pad", {"CenterCropPad"}, exact, "Pad", center_crop_pad_as_pad},
-      {"reverse-sequence-as-gather", {"ReverseSequence"}, conditional, "GatherElements", reverse_sequence_as_gather},
+      {"reverse-sequence-as-gather", {"ReverseSequence"}, exact, "GatherElements", reverse_sequence_as_gather},
   };
 }
 

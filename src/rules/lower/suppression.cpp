@@ -24,15 +24,15 @@ struct Boxes {
 ValueRef scale_for_half(ValueRef width, ValueRef height) {
   constexpr double factor = 64, long_side = 32, short_side = 0.5;
   Builder& b = width.builder();
-  const ValueRef longest = reduce("ReduceMax", maximum(width, height), {0, 1, 2}, true);
+  const ValueRef longest = reduce("ReduceMax", unary("Relu", maximum(width, height)), {0, 1, 2}, true);
   const ValueRef usual = where(less(longest, short_side), b.scalar(Type::f32, factor), 1);
   return where(greater(longest, long_side), 1 / factor, usual);
 }
 
-/// Never quite 0, so that no union is, and a box with no area still overlaps nothing.
+/// 1 in place of 0, so that no union is 0. A box with no area still overlaps nothing.
 ValueRef area_of(const Boxes& boxes) {
-  const ValueRef width = boxes.high[0] - boxes.low[0], height = boxes.high[1] - boxes.low[1];
-  return maximum(width * height, width.builder().options().half_floats ? 1e-7 : 1e-30);
+  const ValueRef width = boxes.high[0] - boxes.low[0], area = width * (boxes.high[1] - boxes.low[1]);
+  return area + cast(~greater(area, 0), area.type());
 }
 
 /// Each is [b,1,n].
@@ -116,11 +116,9 @@ ValueRefs greedy_with_table(const Node& node, Builder& b) {
   const auto [boxes, scores, limit, threshold] = b.inputs<4>();
   b.afford_nodes(4 * node.attr<int64_t>("per_class"));
   const ValueRef overlapping = overlap_table(node, b), all = b.iota(Type::i32, scores.size(2));
-  const double largest = b.options().half_floats ? largest_half : std::numeric_limits<float>::max();
-  if (scores.range().high > largest) b.assume(Assumption::finite_values);
   const ValueRef falls = overlapping | equal(along_axis(all, 1, 3), along_axis(all, 2, 3));
-  const ValueRef table = reshape(where(falls, threshold, std::min(scores.range().high, largest)),
-                                 {scores.size(0) * scores.size(2), scores.size(2)});
+  const ValueRef table =
+      reshape(where(falls, threshold, scores.range().high), {scores.size(0) * scores.size(2), scores.size(2)});
   return pick_greedily(node, b, [&](ValueRef left, ValueRef box) {
     return minimum(left, reshape(gather(table, flatten(in_all_images(box, left))), left.shape()));
   });

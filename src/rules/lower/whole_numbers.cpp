@@ -13,8 +13,18 @@ ValueRefs ceil_by_floor(const Node& node, Builder& b) {
   return {-unary(node.is("Ceil") ? "Floor" : "Ceil", -b.input(0))};
 }
 
+/// x - Floor(x), for a float past FP16's whole numbers. Adding 3072 to its 4096th part rounds that to a 4096th, and
+/// what this changes gives the fraction away. In FP16 every step ends in a whole number, so the fraction is 0.
+ValueRef fraction_past_half(ValueRef x) {
+  x = clip(x, -0x1p22, 0x1p22);
+  // The Abs keeps compilers from cancelling the two constants.
+  const ValueRef sum = x * 0x1p-12 + 3072, nearest = (unary("Abs", -sum) - 3072) * 0x1p12;
+  const ValueRef error = clip(x - nearest, -1, 1);
+  return error + step(-error, 0x1p-14) - unary("Relu", error * 2 - 1);
+}
+
 // A binary search: from the lowest possible result, add each power of two that does not overshoot.
-// Floats beyond the searched span are whole already, and get back what Clip took from them.
+// Floats beyond the searched span get back what Clip took from them.
 ValueRefs floor_by_steps(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   const Range range = x.range();
@@ -24,16 +34,21 @@ ValueRefs floor_by_steps(const Node&, Builder& b) {
   double low = std::clamp(std::floor(range.low), -limit, high);
   const double span = std::bit_ceil(static_cast<uint64_t>(high - low + 1));
   low = std::min(low, limit - span);
-
   const bool is_inside = range.low >= -limit && range.high <= limit - 1;
   const ValueRef inside = is_inside ? x : clip(x, -limit, limit - 1);
+  // Only just below 0 are floats dense enough to need a long step, so those move to -0.5 first.
+  const ValueRef coarse = range.low < 0 ? inside - step(-inside) * clip(inside + 0.5, 0, 0.5) : inside;
   ValueRef found = b.scalar(x.type(), low);
   for (auto power = static_cast<int64_t>(span / 2); power >= 1; power /= 2) {
     const ValueRef candidate = found + power;
-    found = promise(candidate - step(candidate - inside) * power, {low, low + span - 1, true});
+    found = promise(candidate - step(candidate - coarse, 0x1p-24) * power, {low, low + span - 1, true});
   }
   found = expand(found, x.shape());
-  return {promise(is_inside ? found : found + (x - inside), {std::floor(range.low), std::floor(range.high), true})};
+  if (!is_inside) {
+    const ValueRef beyond = x - inside;
+    found = found + (limit < Range::exact_in(x.type()).high ? beyond - fraction_past_half(beyond) : beyond);
+  }
+  return {promise(found, {std::floor(range.low), std::floor(range.high), true})};
 }
 
 // Halves go to the even neighbour.
@@ -98,14 +113,30 @@ ValueRefs integer_mod_by_div(const Node& node, Builder& b) {
   return {promise(rest + as_number(is_opposite, x.type()) * y, y.range().join({0, 0, true}).meet(around_zero))};
 }
 
+/// The largest quotient whose product with `divisor` is exact, or off by less than a thousandth of the divisor.
+double largest_quotient(ValueRef divisor) {
+  const double digits = Range::exact_in(divisor.type()).high, always = digits / 4096;
+  if (!is_uniform(divisor) || !std::isnormal(divisor.number())) return always;
+  int exponent = 0;
+  const auto mantissa = static_cast<uint64_t>(std::frexp(std::abs(divisor.number()), &exponent) * digits);
+  return std::max(always, digits / static_cast<double>(mantissa >> std::countr_zero(mantissa)) - 1);
+}
+
 // Where the quotient was rounded up to a whole number, the remainder comes out just below 0.
-ValueRefs float_mod_by_floor(const Node&, Builder& b) {
+ValueRefs float_mod_roughly(const Node&, Builder& b) {
   const auto [x, y] = b.inputs<2>();
   require(is_float(x.type()), "needs floats");
-  assume_finite(y);
-  const ValueRef dividend = magnitude_of(x), divisor = magnitude_of(y);
+  const ValueRef dividend = magnitude_of(x), divisor = clip(magnitude_of(y), 0, largest_of(y.type()));
   const ValueRef rest = dividend - unary("Floor", dividend / divisor) * divisor;
   return {signed_like(rest + as_number(less(rest, 0), x.type()) * divisor, x)};
+}
+
+ValueRefs float_mod_by_floor(const Node& node, Builder& b) {
+  const auto [x, y] = b.inputs<2>();
+  require(is_float(x.type()), "needs floats");
+  require(x.range().magnitude() / magnitude_of(y).range().low <= largest_quotient(y),
+          "its quotient may be too large for a float to give the remainder");
+  return float_mod_roughly(node, b);
 }
 
 ValueRefs bitwise_not_as_sub(const Node&, Builder& b) {
@@ -169,6 +200,11 @@ Rules whole_number_rules() {
        integer_div_in_floats},
       {"integer-mod-by-div", {"Mod"}, exact, "Div, Mul and Sub", integer_mod_by_div},
       {"float-mod-by-floor", {"Mod"}, conditional, "Div, Floor, Mul and Sub", float_mod_by_floor},
+      {"float-mod-roughly",
+       {"Mod"},
+       approximate,
+       "Div, Floor, Mul and Sub, wrong for large quotients",
+       float_mod_roughly},
       {"bitwise-not-as-sub", {"BitwiseNot"}, exact, "Sub from a word of ones", bitwise_not_as_sub},
       {"bitwise-by-digits",
        {"BitwiseAnd", "BitwiseOr", "BitwiseXor"},

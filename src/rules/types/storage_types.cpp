@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "ops/definition.hpp"
 #include "rewrite/idioms.hpp"
@@ -65,8 +67,53 @@ ValueRefs whole_numbers_as(const Node& node, Builder& b) {
 
 ValueRef as_float(ValueRef x) { return x.fact().shape ? materialize(x, Type::f32, x.shape()) : cast(x, Type::f32); }
 
+/// Whether it may take a double far past the largest float, or far below the least.
+bool may_leave_range_of_float(const Node& node) {
+  const bool is_power = node.is("Exp") || node.is("Pow") || node.is("Sinh") || node.is("Cosh") ||
+                        node.is("ReduceProd") || node.is("ReduceSumSquare") || node.is("CumProd") ||
+                        (node.is("Mul") && !node.input(0)->is_constant() && !node.input(1)->is_constant());
+  const bool may_vanish =
+      node.is("Exp") && node.input(0)->fact.range().low < std::log(std::numeric_limits<float>::min());
+  return is_power && (may_vanish || node.output()->fact.range().magnitude() > largest_of(Type::f32));
+}
+
+bool may_bring_back(const Node& node) {
+  return node.is("Log") || node.is("Sqrt") || node.is("Pow") || node.is("Reciprocal") ||
+         (node.is("Div") && !node.input(1)->is_constant());
+}
+
+enum class Towards : uint8_t { producers, readers };
+
+/// Whether a few steps through doubles lead from `node` to one that passes `test`.
+bool leads_to(const Node& node, Towards way, bool (*test)(const Node&), int steps = 6) {
+  const auto is_found = [&](const Node* next) {
+    const bool gives_double = next != nullptr && !next->outputs().empty() && next->output()->fact.type == Type::f64;
+    return gives_double && (test(*next) || (steps > 1 && leads_to(*next, way, test, steps - 1)));
+  };
+  if (way == Towards::readers) return std::ranges::any_of(node.output()->uses(), is_found, &Use::node);
+  return std::ranges::any_of(node.inputs(), [&](const Value* x) { return x != nullptr && is_found(x->producer()); });
+}
+
+void require_range_of_float(const Node& node) {
+  constexpr double least = std::numeric_limits<float>::min(), largest = std::numeric_limits<float>::max();
+  for (const Value* operand : node.inputs()) {
+    if (operand == nullptr || operand->fact.type != Type::f64 || !operand->is_constant()) continue;
+    // Among weights a tiny one is as good as 0, and a bound that is too large still bounds.
+    const Range range = operand->fact.constant->range();
+    require(range.magnitude() == 0 || range.magnitude() >= least, "has a constant that is too small for a float");
+    require(
+        range.magnitude() <= largest || std::isinf(range.magnitude()) || (node.is("Clip") && operand != node.input(0)),
+        "has a constant that is too large for a float");
+  }
+  // An overflow that stays one is the infinity that the last Cast to float would have made of it anyway.
+  if (node.output()->fact.type != Type::f64) return;
+  require(!(may_leave_range_of_float(node) && leads_to(node, Towards::readers, may_bring_back)) &&
+              !(may_bring_back(node) && leads_to(node, Towards::producers, may_leave_range_of_float)),
+          "its doubles may be beyond the range of a float on their way");
+}
+
 // A double is rounded on its way in. A float16 is rounded on its way out, as the original would.
-ValueRefs floats_as_float(const Node& node, Builder& b) {
+ValueRefs floats_as_float_roughly(const Node& node, Builder& b) {
   if (!data_type_of(node) || has_trait(node, Trait::converts) || node.is("BitCast")) return {};
   const auto is_other_float = [](Type type) { return type == Type::f64 || type == Type::f16 || type == Type::bf16; };
   if (std::ranges::none_of(b.all_inputs(), [&](ValueRef x) { return x && is_other_float(x.fact().type); })) return {};
@@ -87,6 +134,17 @@ ValueRefs floats_as_float(const Node& node, Builder& b) {
     results[i] = results[i].fact().shape ? materialize(results[i], type, results[i].shape()) : cast(results[i], type);
   }
   return results;
+}
+
+ValueRefs floats_as_float(const Node& node, Builder& b) {
+  ValueRefs results = floats_as_float_roughly(node, b);
+  if (!results.empty()) require_range_of_float(node);
+  return results;
+}
+
+ValueRefs doubles_as_float_roughly(const Node& node, Builder& b) {
+  const auto is_double = [](ValueRef x) { return x && x.fact().type == Type::f64; };
+  return std::ranges::any_of(b.all_inputs(), is_double) ? floats_as_float_roughly(node, b) : ValueRefs();
 }
 
 // Cast<double>(x)  ->  double(Cast<float>(x)).   Cast<int64>(x)  ->  int64(Cast<int32>(x)), where the result fits.
@@ -133,6 +191,11 @@ Rules storage_type_rules() {
       {"whole-numbers-as-float", {}, exact, "the same operator on floats", whole_numbers_as<Type::f32>},
       {"whole-numbers-as-int64", {}, exact, "the same operator on int64", whole_numbers_as<Type::i64>},
       {"floats-as-float", {}, rounding, "the same operator on 32-bit floats", floats_as_float},
+      {"doubles-as-float-roughly",
+       {},
+       approximate,
+       "the same operator on floats, which may overflow",
+       doubles_as_float_roughly},
       {"cast-to-narrower", {"Cast"}, rounding, "a Cast by way of a 32-bit type", cast_to_narrower},
       {"cast-from-carrier", {"Cast"}, exact, "a Cast from a 32-bit type", cast_from_carrier},
       {"indices-in-other-width",

@@ -17,7 +17,7 @@ ValueRefs behind_identity(const Node& node, Builder& b) {
   return b.repeat(node, operands);
 }
 
-// A state that nothing reads is tied to a result that something does:  Y  ->  Y + (Y_h - Y_h).
+// A state that nothing reads is tied to a result that something does:  Y  ->  Y + (Y_h < Y_h), which is 0 for NaN too.
 // One step of Y has the shape of a state, so an unread Y is tied in through that.
 ValueRefs recurrent_with_all_results(const Node& node, Builder& b) {
   const size_t count = node.is("LSTM") ? 3 : 2;
@@ -25,13 +25,12 @@ ValueRefs recurrent_with_all_results(const Node& node, Builder& b) {
   const auto is_read = [&](int64_t position) { return node.is_used(position); };
   if (std::ranges::all_of(positions, is_read) || !node.is_used() || node.attr<int64_t>("layout") != 0) return {};
 
-  b.assume(Assumption::finite_values);
   ValueRefs results = b.op_with_outputs(count, node.op, b.all_inputs(), node.attributes);
   ValueRef& anchor = results[*std::ranges::find_if(positions, is_read)];
   for (const int64_t position : positions) {
     if (is_read(position)) continue;
     const ValueRef state = position == 0 ? pick(results[0], 0, 0) : results[position];
-    anchor = anchor + b.op("Sub", {state, state});
+    anchor = anchor + cast(less(state, state), state.type());
   }
   results.resize(node.outputs().size());
   return results;
@@ -77,7 +76,7 @@ Rules appearance_rules() {
       {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},
-       conditional,
+       exact,
        "the same layer with all of its results in use",
        recurrent_with_all_results},
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/infer.hpp"
 #include "ops/traits.hpp"
 #include "rewrite/materialization.hpp"
 #include "rules/fuse/norms.hpp"
@@ -56,64 +57,126 @@ ValueRefs scale_under_root(const Node& node, Builder& b) {
   return {unary("Sqrt", b.ref(product->input(0)) * (1 / (factor * factor)) * b.ref(product->input(1))) * factor};
 }
 
-bool is_fill(double value) { return std::isfinite(value) && value <= absorbing; }
-bool is_fill(const Value* value) { return is_fill(scalar_of(value).value_or(0)); }
+/// Scores with the fills of their masks taken out.
+struct Masked {
+  ValueRef scores;
+  /// How often the fill is in each place. Empty if there is no mask.
+  ValueRef fills;
+  /// Whether any fill was added to a score, and not put in its place.
+  bool is_added = false;
+};
 
-/// For a tensor of zeros and fill values, 1 where it has a fill value. Empty for any other tensor.
-ValueRef filled_places(Builder& b, Value* value, int depth = 0) {
-  constexpr int deepest = 12;
-  if (!is_float(value->fact.type) || depth > deepest) return {};
-  if (value->is_constant()) {
-    std::vector<double> entries = value->fact.constant->doubles();
-    if (!std::ranges::all_of(entries, [](double entry) { return entry == 0 || is_fill(entry); })) return {};
-    if (depth == 0 && std::ranges::none_of(entries, [](double entry) { return entry != 0; })) return {};
-    for (double& entry : entries) entry = entry == 0 ? 0 : 1;
-    return reals(b.ref(value), value->fact.constant->dims(), entries);
-  }
-  const Node* node = value->producer();
-  if (node == nullptr) return {};
-  const auto of_input = [&](size_t position) { return filled_places(b, node->input(position), depth + 1); };
-  if (node->is("Mul") && (is_fill(node->input(0)) || is_fill(node->input(1)))) {
-    const ValueRef count = b.ref(node->input(is_fill(node->input(0)) ? 1 : 0));
-    return count.range().whole ? reshape(count, b.ref(value).shape()) : ValueRef();
-  }
-  if (node->is("Where") && (is_fill(node->input(1)) || is_fill(node->input(2)))) {
-    // x.masked_fill(x.bool(), lowest) leaves x only where it is 0.
-    const Node* test = node->input(0)->produced_by("Cast");
-    if (test != nullptr && test->input(0) == node->input(2)) return cast(b.ref(node->input(0)), value->fact.type);
-    const ValueRef yes = of_input(1);
-    const ValueRef no = of_input(2);
-    return yes && no ? where(b.ref(node->input(0)), yes, no) : ValueRef();
-  }
-  if (!only_reshapes(*node) && !node->is("Expand") && !node->is("Slice") && !node->is("Transpose") && !node->is("Cast"))
-    return {};
-  ValueRefs operands{of_input(0)};
-  for (Value* input : node->inputs().subspan(1)) operands.push_back(b.ref(input));
-  return operands[0] ? b.repeat(*node, operands).front() : ValueRef();
-}
+/// Reads the masks that share one fill value.
+class MaskReader {
+ public:
+  explicit MaskReader(Builder& b) : b_(b) {}
 
-/// The scores of `masking` with a fill value that FP16 holds. Empty if it is no mask.
-ValueRef masked_within_range(Builder& b, const Node& masking) {
-  for (const size_t side : {0, 1}) {
-    if (masking.is("Where") && is_fill(masking.input(1 + side))) {
-      ValueRefs operands{b.ref(masking.input(0)), b.ref(masking.input(1)), b.ref(masking.input(2))};
-      operands[1 + side] = b.full(operands[1].type(), operands[1 + side].shape(), half_mask_fill);
-      return b.op("Where", operands);
+  double fill() const { return *fill_; }
+
+  Masked read(Value* value) {
+    const Node* node = value->producer();
+    for (size_t side = 0; node != nullptr && side < 2; ++side) {
+      if (node->is("Where") && is_fill(node->input(1 + side))) {
+        const ValueRef condition = b_.ref(node->input(0)), flag = cast(condition, value->fact.type);
+        const auto select = [&](double hidden, ValueRef rest) {
+          return side == 0 ? where(condition, hidden, rest) : where(condition, rest, hidden);
+        };
+        const Masked inner = read(node->input(2 - side));
+        return {select(0, inner.scores),
+                inner.fills ? select(1, inner.fills)
+                : side == 0 ? flag
+                            : 1 - flag,
+                inner.is_added};
+      }
+      if (const ValueRef fills = node->is("Add") ? fills_in(node->input(side)) : ValueRef()) {
+        const Masked inner = read(node->input(1 - side));
+        return {inner.scores, plus(fills, inner.fills), true};
+      }
     }
-    const ValueRef places = masking.is("Add") ? filled_places(b, masking.input(side)) : ValueRef();
-    if (!places) continue;
-    // The old fill swallowed the score, which shows in a row that is masked throughout. So the score is zeroed.
-    const ValueRef kept = unary("Relu", 1 - (places.range().low >= 0 ? places : unary("Abs", places)));
-    return b.ref(masking.input(1 - side)) * kept + places * half_mask_fill;
+    return {b_.ref(value)};
   }
-  return {};
-}
 
-ValueRefs clamp_mask(const Node& node, Builder& b) {
-  Value* scores = node.input(0);
-  while (scores->producer() != nullptr && only_reshapes(*scores->producer())) scores = scores->producer()->input(0);
-  const ValueRef clamped = scores->producer() != nullptr ? masked_within_range(b, *scores->producer()) : ValueRef();
-  return clamped ? b.repeat(node, {reshape(clamped, b.input(0).shape())}) : ValueRefs();
+ private:
+  bool is_fill(double number) {
+    if (!fill_ && std::isfinite(number) && number <= absorbing) fill_ = number;
+    return fill_ == number;
+  }
+  bool is_fill(const Value* value) { return is_fill(scalar_of(value).value_or(0)); }
+
+  /// For a tensor of multiples of the fill, those multiples. Empty for any other tensor.
+  ValueRef fills_in(Value* value, int depth = 0) {
+    constexpr int deepest = 12;
+    if (!is_float(value->fact.type) || depth > deepest) return {};
+    if (value->is_constant()) {
+      std::vector<double> entries = value->fact.constant->doubles();
+      if (!std::ranges::all_of(entries, [&](double entry) { return entry == 0 || is_fill(entry); })) return {};
+      if (depth == 0 && std::ranges::none_of(entries, [](double entry) { return entry != 0; })) return {};
+      for (double& entry : entries) entry = entry == 0 ? 0 : 1;
+      return reals(b_.ref(value), value->fact.constant->dims(), entries);
+    }
+    const Node* node = value->producer();
+    if (node == nullptr) return {};
+    const auto of_input = [&](size_t position) { return fills_in(node->input(position), depth + 1); };
+    if (node->is("Mul") && (is_fill(node->input(0)) || is_fill(node->input(1)))) {
+      const ValueRef count = b_.ref(node->input(is_fill(node->input(0)) ? 1 : 0));
+      return count.range().whole ? reshape(count, b_.ref(value).shape()) : ValueRef();
+    }
+    if (node->is("Where") && (is_fill(node->input(1)) || is_fill(node->input(2))) && !spares_a_place(*node)) {
+      // x.masked_fill(x.bool(), lowest) leaves x only where it is 0.
+      const Node* test = node->input(0)->produced_by("Cast");
+      if (test != nullptr && test->input(0) == node->input(2)) return cast(b_.ref(node->input(0)), value->fact.type);
+      const ValueRef yes = of_input(1);
+      const ValueRef no = of_input(2);
+      return yes && no ? where(b_.ref(node->input(0)), yes, no) : ValueRef();
+    }
+    if (!only_reshapes(*node) && !node->is("Expand") && !node->is("Slice") && !node->is("Transpose") &&
+        !node->is("Cast"))
+      return {};
+    ValueRefs operands{of_input(0)};
+    for (Value* input : node->inputs().subspan(1)) operands.push_back(b_.ref(input));
+    return operands[0] ? b_.repeat(*node, operands).front() : ValueRef();
+  }
+
+  /// Whether it is a mask as guard_mask() writes it.
+  static bool spares_a_place(const Node& select) {
+    const Node* test = select.input(0)->produced_by("Greater");
+    return test != nullptr && behind_materializations(test->input(1))->produced_by("ReduceMin") != nullptr;
+  }
+
+  Builder& b_;
+  std::optional<double> fill_;
+};
+
+// In FP16 the fill is -inf. That is harmless, except that 0 times it is NaN, and so is the Softmax of a row that is
+// masked throughout. So a Where puts it in, and spares the places of a row that are masked least. No smaller fill
+// would do, as none is below all scores.
+ValueRefs guard_mask(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  Value* given = x.value();
+  while (given->producer() != nullptr && only_reshapes(*given->producer())) given = given->producer()->input(0);
+  MaskReader reader(b);
+  auto [scores, fills, is_added] = reader.read(given);
+  if (!fills) return {};
+
+  const int64_t first = x.axis(node.attr<int64_t>("axis")) - x.rank();
+  const Shape& shape = b.ref(given).shape();
+  only_if(shape.rank() >= -first &&
+          shape.part(shape.rank() + first, shape.rank()) == x.shape().part(x.rank() + first, x.rank()));
+  Dims row = sequence(first, node.is("Softmax") ? first + 1 : 0);
+  std::erase_if(row, [&](int64_t axis) { return fills.rank() < -axis || fills.size(axis) == 1; });
+  const ValueRef least = reduce("ReduceMin", fills, row, true);
+  if (least.is_constant() && least.constant().uniform() == 0) return {};
+
+  if (is_added) {
+    // In such a row the fill swallowed every score, other than one as large as another mask.
+    const double swallowed = -reader.fill() * 0x1p-25;
+    const ValueRef is_blind = greater(least.range().low >= 0 ? least : unary("Abs", least), 0.5);
+    scores = scores.range().is_finite() && scores.range().magnitude() < swallowed
+                 ? scores * (1 - cast(is_blind, x.type()))
+                 : where(is_blind & less(unary("Abs", scores), swallowed), 0, scores);
+  }
+  const ValueRef bias = where(greater(fills, least), b.scalar(x.type(), reader.fill()), 0);
+  return b.repeat(node, {reshape(expand(plus(scores, bias), shape), x.shape())});
 }
 
 bool apply(const Rule& rule, Node& node, const RewriteOptions& rewrite_options) {
@@ -133,8 +196,11 @@ const Rule& norm_guard() {
 }
 
 const Rule& mask_guard() {
-  static const Rule rule{
-      "clamp-mask", {"Softmax", "onnxfit.FlatSoftmax"}, Exactness::rounding, "one whose mask FP16 holds", clamp_mask};
+  static const Rule rule{"clamp-mask",
+                         {"Softmax", "onnxfit.FlatSoftmax"},
+                         Exactness::rounding,
+                         "one whose mask gives no NaN in FP16",
+                         guard_mask};
   return rule;
 }
 
@@ -148,6 +214,8 @@ HalfGuards guard_against_overflow(Model& model, const RewriteOptions& rewrite_op
   const bool may_round = may_round_anew(model, rewrite_options);
   HalfGuards guards;
   for (Node* node : model.graph->all_nodes()) {
+    // What was learnt of a norm's result goes on to the nodes after it.
+    if (guards.any() && !node->is_erased()) infer(*node);
     if (may_round && (apply(norm_guard(), *node, rewrite_options) || apply(sum_guard, *node, rewrite_options)))
       ++guards.norms;
     if (apply(root_guard, *node, rewrite_options)) ++guards.norms;
