@@ -145,15 +145,15 @@ bool can_run(Graph& subgraph) {
 }
 
 std::string infer_what_can_be(Graph& graph) {
-  std::string objection;
+  std::string failure;
   for (Node& node : graph.nodes()) {
     try {
       infer(node);
     } catch (const Error& error) {
-      if (objection.empty()) objection = error.what();
+      if (failure.empty()) failure = error.what();
     }
   }
-  return objection;
+  return failure;
 }
 
 void forget(Node& node) {

@@ -229,7 +229,7 @@ InputGenerator::InputGenerator(const Model& model, const InputShapes& shapes,
     if (dims != shapes.end()) inputs[i]->fact.shape = Shape(dims->second);
   }
   forget(*model_.graph);
-  objection_ = infer_what_can_be(*model_.graph);
+  refusal_ = infer_what_can_be(*model_.graph);
   auto found = find_needs(*model_.graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = model_.inputs[i].name;

@@ -55,13 +55,13 @@ class InputGenerator {
 
   bool has_masks_or_indices() const;
   /// Why inference expects the model to refuse these sizes. Empty if it does not.
-  const std::string& objection() const { return objection_; }
+  const std::string& refusal() const { return refusal_; }
   /// What one run costs, in the units of work_of().
   double work() const;
 
  private:
   Model model_;
-  std::string objection_;
+  std::string refusal_;
   std::vector<Needs> needs_;
 };
 

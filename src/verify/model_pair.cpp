@@ -26,7 +26,7 @@ bool has_loops(const Model& model) {
                              [](const Node* node) { return has_trait(*node, Trait::ends_by_condition); });
 }
 
-/// ONNX Runtime's objection, if it has one.
+/// ONNX Runtime's refusal, if it has one.
 std::optional<std::string> try_loading(Runnable& runnable) {
   try {
     runnable.load();
@@ -63,16 +63,15 @@ ModelPair::ModelPair(const Path& original, Chain candidate, const VerifyOptions&
       slack_(options.half ? half_slack : 1) {}
 
 std::optional<Verification> ModelPair::load_original() {
-  const auto objection = try_loading(original_);
-  if (!objection) return std::nullopt;
-  const Verification nothing{.reason = "ONNX Runtime does not load the original: " + *objection};
+  const auto refusal = try_loading(original_);
+  if (!refusal) return std::nullopt;
+  const Verification nothing{.reason = "ONNX Runtime does not load the original: " + *refusal};
   const auto pieces = cut_around_unknown_nodes(original_, candidate_);
   original_.is_file = false;
   if (!pieces || try_loading(original_)) return nothing;
   has_gap_ = pieces->lacking.empty() || !pieces->cover_all;
   if (pieces->lacking.empty()) {
-    substitute_ =
-        fmt::format("ONNX Runtime does not load the original ({}), so it ran as onnxfit reads it", *objection);
+    substitute_ = fmt::format("ONNX Runtime does not load the original ({}), so it ran as onnxfit reads it", *refusal);
     for (Runnable& stage : candidate_.stages) stage.is_file = stage.is_file && !try_loading(stage);
   } else {
     substitute_ = fmt::format("ONNX Runtime lacks {}, so {}", pieces->lacking,
@@ -97,9 +96,9 @@ std::optional<Verification> ModelPair::load() {
     stage.is_file = stage.is_file && !is_emulated && !run_options_.afresh;
     infer_what_can_be(*stage.model.graph);
     if (is_emulated) emulate_half(stage.model);
-    if (const auto objection = try_loading(stage)) {
+    if (const auto refusal = try_loading(stage)) {
       return Verification{.status = Status::different,
-                          .reason = "ONNX Runtime loads the original but not the second model: " + *objection};
+                          .reason = "ONNX Runtime loads the original but not the second model: " + *refusal};
     }
   }
   // What the original calls X_shape is an output like any other.

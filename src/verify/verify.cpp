@@ -186,7 +186,7 @@ class Verifier {
     for (const InputShapes& shapes : choices) {
       if (is_over() || accepted.size() == sizes_to_try || (accepted.size() > 1 && work_spent_ > work_budget)) break;
       const InputGenerator generator(model_, shapes, ranges_);
-      if (!generator.objection().empty()) {
+      if (!generator.refusal().empty()) {
         doubted.push_back(shapes);
       } else if (try_size(generator, accepted.empty(), has_open_axes ? " at " + text_of(shapes) : "")) {
         accepted.push_back(shapes);
@@ -265,7 +265,7 @@ class Verifier {
         const InputShapes shapes = with_axis(model_, usual, axis, size);
         const InputGenerator generator(model_, shapes, ranges_);
         const auto is_cheap = [](const InputGenerator& sized) { return sized.work() < work_budget / 16; };
-        if (!generator.objection().empty() || !is_cheap(generator)) continue;
+        if (!generator.refusal().empty() || !is_cheap(generator)) continue;
         if (!is_cheap({pair_.candidate().stages.front().model, shapes})) continue;
         if (runs_at(generator, shapes, Kind::long_axis)) break;
       }

@@ -74,7 +74,8 @@ void write_verdict(Page& page, const std::string& model, const SizeVerdict& aske
       page.line("  but some constants look baked, so the results may be off; fix --shape would change them:");
   } else {
     page.add("does not run", Tone::bad)
-        .line(asked.verdict == "baked" ? " at these sizes, but only baked constants object" : " at these sizes");
+        .line(asked.verdict == "baked" ? " at these sizes, but only baked constants are in the way"
+                                       : " at these sizes");
   }
   for (const SizeLimit& limit : asked.limits) write_limit(page, "  ", lead_of(limit), limit);
   write_repairs(page, asked.repairs, "  to repair: ");

@@ -8,7 +8,7 @@
 
 namespace onnxfit {
 
-/// What `check` reports, given what a fit made of the objections. `typed_target` is the target as the user wrote it.
+/// What `check` reports, given what a fit made of the blockers. `typed_target` is the target as the user wrote it.
 CheckResult diagnosis(const SourceModel& source, const Target& target, const std::string& typed_target,
                       const std::vector<Blocker>& blockers, const Fit* fit);
 

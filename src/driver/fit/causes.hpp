@@ -7,7 +7,7 @@
 
 namespace onnxfit {
 
-/// Groups the objections to the original by root cause, and says of each what the fit made of it. A blocker that only
+/// Groups the blockers in the original by cause, and says of each what the fit made of it. A blocker that only
 /// rewriting has brought to light is a cause too.
 std::vector<Cause> causes_of(const SourceModel& source, const Target& target, const std::vector<Blocker>& blockers,
                              const Fit& fit);

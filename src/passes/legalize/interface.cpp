@@ -132,7 +132,7 @@ class InterfaceAdapter {
                                [](const TargetCause& v) { return v.code == Code::open_shape; });
   }
 
-  /// Asks about the input itself, since an objection may depend on its readers.
+  /// Asks about the input itself, since a cause may depend on its readers.
   bool takes_as(Value& input, Fact form) const {
     std::swap(input.fact, form);
     const bool is_taken = takes(input);
