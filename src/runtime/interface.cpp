@@ -61,7 +61,7 @@ std::expected<Tensor, std::string> accepted_by(const Port& port, const Tensor& g
   if (wanted.shape && !aligned(given.dims(), *wanted.shape)) {
     return refuse("in the shape " + wanted.shape->text(), fmt::format("[{}]", fmt::join(given.dims(), ",")));
   }
-  const Tensor tensor = conformed(given, wanted);
+  Tensor tensor = conformed(given, wanted);
   const std::string as_type = fmt::format("as {}", wanted.type);
   if (wanted.type != Type::unknown && tensor.type() != wanted.type) return refuse(as_type, name_of(given.type()));
   if (!is_numeric(tensor.type()) || (tensor.type() == given.type() && wanted.bounds == Range())) return tensor;

@@ -92,7 +92,7 @@ Comparison compare(const Tensor& expected, const Tensor& actual, double slack) {
 std::string describe(const Comparison& comparison, const Tensor& expected, const Tensor& actual) {
   if (!comparison.other_form.empty()) return comparison.other_form;
   const int64_t first = comparison.gaps.front().index;
-  const std::string values = fmt::format("is {}, not {}", element_text(actual, first), element_text(expected, first));
+  std::string values = fmt::format("is {}, not {}", element_text(actual, first), element_text(expected, first));
   if (expected.count() == 1) return values;
   return fmt::format("differs in {} of {} values: at {} it {}", comparison.gaps.size(), expected.count(),
                      place_of(first, expected.dims()), values);

@@ -65,7 +65,7 @@ ModelPair::ModelPair(const Path& original, Chain candidate, const VerifyOptions&
 std::optional<Verification> ModelPair::load_original() {
   const auto refusal = try_loading(original_);
   if (!refusal) return std::nullopt;
-  const Verification nothing{.reason = "ONNX Runtime does not load the original: " + *refusal};
+  Verification nothing{.reason = "ONNX Runtime does not load the original: " + *refusal};
   const auto pieces = cut_around_unknown_nodes(original_, candidate_);
   original_.is_file = false;
   if (!pieces || try_loading(original_)) return nothing;

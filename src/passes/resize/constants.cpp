@@ -299,7 +299,7 @@ Readings grid_sample_readings(const Site& site) {
     if (site.sizes.moves(image[axis]) && grid[axis - 1] == site.sizes.traced(image[axis]))
       like_image[axis - 1] = image[axis];
   }
-  const Readings same_size = stretches(site, 1, with_batch, site.allow_approximate);
+  Readings same_size = stretches(site, 1, with_batch, site.allow_approximate);
   if (like_image == with_batch) return same_size;
   // The grid runs on an image of any size, but one as large as the image was probably made for it.
   Readings readings = stretches(site, 1, like_image, site.allow_approximate);
