@@ -67,7 +67,7 @@ class Relater {
     // What one round learns makes the formulas of the next simpler, and so may show more.
     constexpr int most_rounds = 3;
     for (int round = 0; round < most_rounds && learn();) ++round;
-    AxisRelations relations{std::move(equalities_)};
+    AxisRelations relations{std::move(between_axes_)};
     for (const Axis& axis : axes_) {
       if (axis.low_by)
         relations.required.push_back({fmt::format("{} >= {}", labelled(axis.symbol), axis.symbol.low()), axis.low_by});
@@ -103,6 +103,7 @@ class Relater {
       for (Axis& axis : axes_) goes_on |= exclude_zero(axis);
     }
     for (Axis& axis : axes_) has_learnt |= limit(axis);
+    for (const Demand& demand : demands_) has_learnt |= order(demand);
     const auto is_settled = [&](const Axis& axis) {
       return axis.symbol.low() > 0 && std::ranges::count(axes_, axis.name, &Axis::name) == 1;
     };
@@ -136,27 +137,38 @@ class Relater {
     return nullptr;
   }
 
-  /// Two axes that are broadcast are equal if neither can be 1 beside another size.
-  bool broadcasts_only_equals(const Expr& a, const Expr& b) const {
+  /// Whether both are axes, and some node fails where `one` is 1 and `other` is not.
+  bool cannot_stretch(const Expr& one, const Expr& other) const {
     const auto is_axis = [&](const Expr& size) { return std::ranges::contains(axes_, size, &Axis::symbol); };
-    const auto cannot_stretch = [&](const Expr& one, const Expr& other) {
-      return refuter({{one, 1}, {other, other.bounded(2)}}) != nullptr &&
-             (other.low() > 0 || refuter({{one, 1}, {other, 0}}) != nullptr);
-    };
-    return is_axis(a) && is_axis(b) && cannot_stretch(a, b) && cannot_stretch(b, a);
+    return is_axis(one) && is_axis(other) && refuter({{one, 1}, {other, other.bounded(2)}}) != nullptr &&
+           (other.low() > 0 || refuter({{one, 1}, {other, 0}}) != nullptr);
+  }
+
+  /// A mask that is broadcast may be 1 long or as long as the data, but often no longer. Written as the smaller of the
+  /// two, it leaves the data's size as it is.
+  bool order(const Demand& demand) {
+    if (demand.kind != Demand::Kind::broadcast || std::min(demand.found.low(), demand.wanted.low()) < 1) return false;
+    for (const auto& [larger, smaller] : {std::pair(demand.found, demand.wanted), {demand.wanted, demand.found}}) {
+      if (larger == smaller || !cannot_stretch(larger, smaller)) continue;
+      between_axes_.push_back({fmt::format("{} <= {}", labelled(smaller), labelled(larger)),
+                               refuter({{larger, 1}, {smaller, smaller.bounded(2)}})->origin});
+      replace(smaller, min(smaller, larger));
+      return true;
+    }
+    return false;
   }
 
   /// Writes the last axis that it can in terms of the others.
   bool solve(const Demand& demand) {
     if (demand.found == demand.wanted) return false;
-    const bool is_equation =
-        demand.kind == Demand::Kind::equal ||
-        (demand.kind == Demand::Kind::broadcast && broadcasts_only_equals(demand.found, demand.wanted));
+    const bool is_equation = demand.kind == Demand::Kind::equal ||
+                             (demand.kind == Demand::Kind::broadcast && cannot_stretch(demand.found, demand.wanted) &&
+                              cannot_stretch(demand.wanted, demand.found));
     for (auto axis = axes_.end(); is_equation && axis != axes_.begin();) {
       const auto value =
           mentions(demand, (--axis)->symbol) ? solved_for(axis->symbol, demand.found - demand.wanted) : std::nullopt;
       if (!value) continue;
-      equalities_.push_back({fmt::format("{} = {}", labelled(axis->symbol), labelled(*value)), demand.node->origin});
+      between_axes_.push_back({fmt::format("{} = {}", labelled(axis->symbol), labelled(*value)), demand.node->origin});
       replace(axis->symbol, *value);
       axes_.erase(axis);
       return true;
@@ -209,7 +221,7 @@ class Relater {
   std::vector<Axis> axes_;
   Values labels_;
   Demands demands_;
-  std::vector<AxisRelation> equalities_;
+  std::vector<AxisRelation> between_axes_;
 };
 
 }  // namespace

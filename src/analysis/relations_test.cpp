@@ -23,6 +23,16 @@ TEST(Relations, FollowFromWhatNodesNeed) {
             "n <= 512");
 }
 
+TEST(Relations, AMaskThatCannotStretchTheDataLeavesItsSize) {
+  Model model =
+      model_of(R"(g (float[n,4] x, float[n,1] mask) => (float[n,4] y) <int64[1] rest = {-1}, int64 first = {0}> {
+    row = Gather(mask, first)  masked = Add(x, mask)  n = Shape<end=1>(x)  sizes = Concat<axis=0>(n, rest)
+    same = Reshape(masked, sizes)  sum = Add(same, x)  y = Add(sum, row) })");
+  EXPECT_EQ(relate_axes(model).required.at(0).condition, "mask:0 <= x:0");
+  infer(*model.graph);
+  EXPECT_EQ(model.graph->outputs()[0]->fact.shape, model.graph->inputs()[0]->fact.shape);
+}
+
 TEST(Relations, DoNotFollowFromABranch) {
   EXPECT_EQ(relations_in(R"(g (float[n] x, bool c) => (float y) <int64 first = {0}> {
     y = If(c) <then_branch = p () => (float a) { a = Gather(x, first) },

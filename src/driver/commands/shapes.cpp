@@ -1,7 +1,6 @@
 #include "onnxfit/shapes.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "analysis/relations.hpp"
 #include "driver/commands/diagnosis.hpp"
@@ -26,9 +25,9 @@ ShapesResult with_relations(ShapesResult result, Model& model) {
   for (const auto& [condition, origin] : relations.required)
     result.relations.push_back({condition, origin->op, origin->name});
   for (const auto& [name, axes] : relations.unconfirmed) {
-    result.notes.push_back(
-        fmt::format("{} share the name {}, but no node needs them equal, so rewrites do not rely on it",
-                    fmt::join(axes, ", "), name));
+    result.notes.push_back(fmt::format(
+        "{} axes share the name {}, {} and {} among them, but no node needs them equal, so rewrites do not rely on it",
+        axes.size(), name, axes[0], axes[1]));
   }
   return result;
 }

@@ -169,7 +169,7 @@ Message port_message(const Port& port, const Fact& fact, const TensorNotes& note
           (!is_input_axis(size, model) && !is_input_axis(named, model)))
         return named.text();
     }
-    const std::string formula = formula_of(size);
+    const std::string formula = formula_of(size.as_claimed().is_number() ? size : size.as_claimed());
     return formula.empty() ? fmt::format("{}_dim{}", port.name, axis) : formula;
   };
 

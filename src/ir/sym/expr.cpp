@@ -42,7 +42,10 @@ std::string text_of(const Atom& atom, bool in_product) {
     case Kind::symbol: return atom.name;
     case Kind::min: return fmt::format("min({}, {})", atom.left, atom.right);
     case Kind::max: return fmt::format("max({}, {})", atom.left, atom.right);
-    case Kind::broadcast: return fmt::format("broadcast({}, {})", atom.left, atom.right);
+    case Kind::broadcast:
+      // Two axes that share a name would read "broadcast(n, n)".
+      return atom.left.text() == atom.right.text() ? operand_text(atom.left)
+                                                   : fmt::format("broadcast({}, {})", atom.left, atom.right);
     default: break;
   }
   const std::string text =

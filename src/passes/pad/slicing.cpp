@@ -174,7 +174,8 @@ Paddeds concatenating(const Node& node, Paddeds in, Translator& t) {
     for (const ValueRef& part : parts) rows.push_back(part.size(axis));
     const bool is_prefix =
         std::ranges::count(padded, nullptr) == std::ssize(padded) - 1 && padded.back() && padded.back()->is_prefix;
-    const Layout*& known = t.concatenations[{rows.text(), padded}];
+    const Layout*& known =
+        t.concatenations[{rows | std::views::transform(&Expr::hash) | std::ranges::to<std::vector>(), padded}];
     if (!known) known = in.size() == 1 ? padded[0] : t.layouts.masked(size, concat(masks, 0), most, is_prefix);
     layouts[axis] = known;
   }

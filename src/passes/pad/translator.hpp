@@ -58,8 +58,8 @@ class Translator {
   std::unordered_map<const Node*, const Layout*> outcomes;
   /// The layout that each mask, in its own layouts, selects. Selections by one mask thus need no lining up.
   std::map<std::pair<const Value*, AxisLayouts>, const Layout*> selections;
-  /// Likewise for parts, with these rows and layouts, that are joined end to end.
-  std::map<std::pair<std::string, AxisLayouts>, const Layout*> concatenations;
+  /// Likewise for parts, with these rows, by their hashes, and layouts, that are joined end to end.
+  std::map<std::pair<std::vector<size_t>, AxisLayouts>, const Layout*> concatenations;
   /// One bool[1] for each place where rows may have been cut off.
   ValueRefs overflows();
 
