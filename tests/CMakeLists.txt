@@ -11,4 +11,8 @@ target_compile_options(fuzz_graphs PRIVATE -fPIC)
 
 if(ONNXFIT_SANITIZE)
   add_subdirectory(readers)
+else()
+  find_package(mimalloc CONFIG REQUIRED)
+  target_sources(fuzz_graphs PRIVATE ../src/cli/allocator.cpp)
+  target_link_libraries(fuzz_graphs PRIVATE mimalloc)
 endif()

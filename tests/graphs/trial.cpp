@@ -2,15 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <regex>
+
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/fit.hpp"
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
+#include "ops/traits.hpp"
 #include "runtime/chain.hpp"
 #include "support/error.hpp"
 #include "verify/inputs.hpp"
+#include "verify/observe.hpp"
 #include "verify/oracle.hpp"
 
 namespace onnxfit::fuzz {
@@ -81,7 +85,8 @@ class Subject {
             sprinkled(drawn(0), {std::numeric_limits<double>::quiet_NaN()}, rng)}) {
         add_run(session, inputs);
       }
-      const bool runs_empty = is_open_ && add_run(session, InputGenerator(model_, empty).draw(styles()[0], seed));
+      const bool runs_empty =
+          is_open_ && is_valid_when_empty() && add_run(session, InputGenerator(model_, empty).draw(styles()[0], seed));
       pinned_ = runs_empty && rng.flip() ? empty : usual;
     } catch (const ReferenceError& error) {
       refusal_ = error.what();
@@ -120,6 +125,34 @@ class Subject {
     return model;
   }
 
+  /// When it runs, ONNX Runtime lets an empty operand of Concat have any other sizes. When it loads, it does not.
+  bool is_valid_when_empty() const {
+    try {
+      Session::of_encoded(encode_text(test::full_text(std::regex_replace(text_, std::regex(R"(\[n\d+)"), "[0"))));
+      return true;
+    } catch (const ReferenceError&) {
+      return false;
+    }
+  }
+
+  /// ONNX does not say where NaN ranks, and the oracle's noise tries only some of the answers.
+  bool ranks_nan(const NamedTensors& inputs) const {
+    NamedTensors ranked;
+    std::vector<const Value*> computed;
+    for (const Node& node : model_.graph->nodes()) {
+      const auto reduction = node.attr<std::string>("reduction", "");
+      const bool ranks =
+          reduction == "min" || reduction == "max" || (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
+      for (const Value* operand : ranks ? node.inputs() : std::span<Value* const>()) {
+        if (operand->is_input()) ranked[operand->name] = inputs.at(operand->name);
+        if (operand->producer() != nullptr && !std::ranges::contains(computed, operand)) computed.push_back(operand);
+      }
+    }
+    for (const auto& [value, tensor] : computed.empty() ? Observed() : observe(model_, computed, inputs))
+      ranked[value->name] = tensor;
+    return share_of_nan(ranked) > 0;
+  }
+
   bool add_run(const Session& session, const NamedTensors& inputs) {
     try {
       runs_.emplace_back(inputs, session.run(inputs));
@@ -149,7 +182,8 @@ class Subject {
         const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
         if (!actual) return actual.error();
         const Trial trial = oracle_.judge(inputs, expected, *actual);
-        if (trial.outcome == Trial::Outcome::differed) return fmt::format("{} (on {})", trial.detail, text_of(inputs));
+        if (trial.outcome == Trial::Outcome::differed && !ranks_nan(inputs))
+          return fmt::format("{} (on {})", trial.detail, text_of(inputs));
       }
       return {};
     } catch (const ReferenceError& error) {

@@ -273,8 +273,10 @@ Definitions resampling_ops() {
        .on_import = import_resize,
        .on_export = export_resize},
       {.name = "Upsample", .on_import = import_resize},
+      // Far enough out, a pixel and its neighbour are one float, and ONNX Runtime gives both no weight.
       {.name = "GridSample",
        .traits = resamples,
+       .operands = {{.position = 1, .need = {.domain = {-1e3, 1e3}}}},
        .shape = grid_sample_shape,
        .axes = grid_sample_axes,
        .on_import = import_grid_sample,

@@ -130,6 +130,7 @@ TEST(Padding, DeadRowsLoseEvenAgainstMaskedOnes) {
   std::vector<NamedTensors> samples;
   for (const double last : {lowest, -infinity, infinity})
     samples.push_back({{"x", floats({4}, {1, std::nan(""), lowest, last})}, {"keep", keep}});
+  samples.push_back({{"x", floats({4}, {1, 2, -70000, -70001})}, {"keep", keep}});
   for (const char* body : {"y, i = TopK(rows, two)", "y = Softmax(rows)  i = ArgMax(rows)",
                            "y = ReduceLogSumExp(rows)  i = ArgMin <select_last_index = 1> (rows)"}) {
     EXPECT_TRUE(becomes_static(fmt::format(R"(g (float[4] x, bool[4] keep) => (float[] y, int64[] i)

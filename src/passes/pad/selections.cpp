@@ -202,14 +202,30 @@ Paddeds reduce_mean(const Node& node, Paddeds in, Translator& t) {
   return {Padded(reduce("ReduceSum", t.filled(x, *axes, 0), *axes, keeps) / divisor, rest)};
 }
 
+/// The peak of the live rows is taken off first. Left to itself, ONNX Runtime takes 0 for it if a row starts with -inf.
+Paddeds log_sum_exp(const Node& node, Paddeds in, Translator& t) {
+  const std::optional<Dims> axes = reduced_axes(node);
+  Padded& x = in[0];
+  if (!axes || !t.live(x, *axes) || !is_float(x.data.type())) return t.by_roles(node, in);
+  const ValueRef peak = finite_or_zero(reduce("ReduceMax", t.filled(x, *axes, -infinity), *axes, true));
+  x = Padded(x.data - peak, x.layouts);
+  const Padded shifted = t.by_roles(node, in)[0];
+  return {Padded(shifted.data + reshape(peak, shifted.data.shape()), shifted.layouts)};
+}
+
 }  // namespace
 
 Implementations<Paddable> selection_paddings() {
   return {
-      {"ArgMax", {arg_extreme}}, {"ArgMin", {arg_extreme}},
-      {"Compress", {compress}},  {"NonMaxSuppression", {non_max_suppression}},
-      {"NonZero", {non_zero}},   {"ReduceMean", {reduce_mean}},
-      {"TopK", {top_k}},         {"Unique", {unique}},
+      {"ArgMax", {arg_extreme}},
+      {"ArgMin", {arg_extreme}},
+      {"Compress", {compress}},
+      {"NonMaxSuppression", {non_max_suppression}},
+      {"NonZero", {non_zero}},
+      {"ReduceMean", {reduce_mean}},
+      {"ReduceLogSumExp", {log_sum_exp}},
+      {"TopK", {top_k}},
+      {"Unique", {unique}},
   };
 }
 

@@ -108,8 +108,8 @@ ValueRef repeat_each(ValueRef x, int64_t axis, int64_t count) {
   return reshape(copies, x.shape().with(axis, x.size(axis) * count));
 }
 
-double cubic_weight(double distance, double a) {
-  const double d = std::abs(distance);
+float cubic_weight(float distance, float a) {
+  const float d = std::abs(distance);
   if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }

@@ -47,6 +47,6 @@ ValueRef take(ValueRef x, int64_t axis, const Dims& positions);
 ValueRef repeat_each(ValueRef x, int64_t axis, int64_t count);
 
 /// The weight that cubic convolution with coefficient `a` gives a sample at that distance.
-double cubic_weight(double distance, double a);
+float cubic_weight(float distance, float a);
 
 }  // namespace onnxfit

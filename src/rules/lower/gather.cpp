@@ -1,4 +1,4 @@
-// Gather, GatherElements and GatherND.
+// Gather, GatherElements, GatherND, and Compress by a stored mask.
 #include <algorithm>
 
 #include "rules/lower/indices.hpp"
@@ -76,6 +76,17 @@ ValueRefs gather_by_matmul(const Node& node, Builder& b) {
                                             : from_rows(matmul(one_hot, rows_along(numbers, axis)), x, axis);
   });
   return {carry(promise(picked, x.range()), x.type())};
+}
+
+ValueRefs compress_as_gather(const Node& node, Builder& b) {
+  const auto [x, mask] = b.inputs<2>();
+  const Dims keeps = mask.ints();
+  Dims positions = sequence(0, std::ssize(keeps));
+  std::erase_if(positions, [&](int64_t position) { return keeps[position] == 0; });
+  const ValueRef data = node.attributes.has("axis") ? x : flatten(x);
+  const auto axis = node.attr<int64_t>("axis", 0);
+  require(positions.empty() || positions.back() < data.size(axis).low(), "its mask may be longer than its data");
+  return {gather(data, positions, axis)};
 }
 
 /// Without the parts of other axes that no index reaches.
@@ -156,6 +167,11 @@ Rules gather_rules() {
       {"gather-as-slices", {"Gather"}, exact, "Slices and Concat", gather_as_slices<Runs::contiguous>},
       {"gather-as-strided-slices", {"Gather"}, exact, "Slices with steps, and Concat", gather_as_slices<Runs::strided>},
       {"gather-by-matmul", {"Gather"}, exact, "MatMul with a one-hot matrix", gather_by_matmul},
+      {"compress-as-gather",
+       {"Compress"},
+       exact,
+       "Gather of the places that its stored mask keeps",
+       compress_as_gather},
       {"gather-elements-cropped",
        {"GatherElements"},
        exact,

@@ -172,7 +172,9 @@ ValueRefs grid_sample_by_tents(const Node& node, Builder& b) {
     }
     return reshape(sum, result);
   };
-  return {without_spreading(x, weighed)};
+  // A sum along the first axis that overflowed would spread along the next.
+  const double headroom = x.range().magnitude() > largest_of(x.type()) / 4 ? 4 : 1;
+  return {without_spreading(x * (1 / headroom), weighed) * headroom};
 }
 
 ValueRefs affine_grid_as_matmul(const Node& node, Builder& b) {

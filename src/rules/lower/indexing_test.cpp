@@ -44,6 +44,13 @@ Tensor random_tuples(Rng& rng, Dims leading, const Dims& data, int64_t first, in
 
 std::string random_reduction(Rng& rng) { return rng.one_of({"none", "none", "add", "mul", "min", "max"}); }
 
+TEST(Compress, ByAStoredMaskIsAGather) {
+  for (const char* call : {"Compress", "Compress <axis = -1>"}) {
+    expect_rules("compress-as-gather",
+                 fmt::format("g (float[2,4] x) => (float[] y) <bool[3] m = {{1,0,1}}> {{ y = {} (x, m) }}", call));
+  }
+}
+
 TEST(Gather, HasEveryForm) {
   for_seeds(12, [](Rng& rng) {
     const Dims data = rng.ints(rng.one_of({1, 3, 4}), 1, 4);

@@ -45,8 +45,7 @@ ValueRefs reduction_by_sum(const Node& node, Builder& b) {
   const auto peak_of = [&](ValueRef values) { return reduce("ReduceMax", values, axes_of(node), true); };
   if (node.is("ReduceLogSumExp")) {
     // Taking off an infinite peak would give NaN.
-    ValueRef peak = peak_of(x);
-    if (!is_finite(peak)) peak = where(less(unary("Abs", peak), infinity), peak, 0);
+    const ValueRef peak = finite_or_zero(peak_of(x));
     return {unary("Log", sum(unary("Exp", x - peak))) + as_result(peak)[0]};
   }
   if (largest > largest_half) return {unary("Sqrt", sum(x * x))};

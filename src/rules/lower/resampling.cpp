@@ -76,17 +76,16 @@ class Resampler {
   }
 
   /// Antialiasing widens the filter by as much as the axis shrinks.
-  void interpolate(AxisMap& map, int64_t output, double source, const Stretch& stretch) const {
-    const double sharpness = antialias_ ? std::min(stretch.scale, 1.0F) : 1;
-    const double reach = (mode_ == "cubic" ? 2 : 1) / sharpness;
-    for (int64_t position = std::lround(std::ceil(source - reach)); static_cast<double>(position) < source + reach;
-         ++position) {
+  void interpolate(AxisMap& map, int64_t output, float source, const Stretch& stretch) const {
+    const float sharpness = antialias_ ? std::min(1 / (1 / stretch.scale), 1.0F) : 1;
+    const float reach = (mode_ == "cubic" ? 2 : 1) / sharpness;
+    const int64_t first = std::lround(source - reach) - 1, last = std::lround(source + reach) + 1;
+    for (int64_t position = first; position <= last; ++position) {
       if (excludes_outside_ && (position < 0 || position >= stretch.from)) continue;
-      // A widened filter is laid out in float, from pixel edges, as runtimes do. So the same weights come out as 0.
-      const float widened =
-          (static_cast<float>(position) - (static_cast<float>(source) + 0.5F) + 0.5F) * (1 / (1 / stretch.scale));
-      const double distance = std::abs(sharpness < 1 ? widened : static_cast<double>(position) - source);
-      map.add(output, position, mode_ == "cubic" ? cubic_weight(distance, cubic_a_) : std::max(1 - distance, 0.0));
+      // Runtimes lay such a filter out from pixel edges. Doing so too makes the same weights come out as 0.
+      const auto place = static_cast<float>(position);
+      const float distance = std::abs(antialias_ ? place - (source + 0.5F) + 0.5F : place - source) * sharpness;
+      map.add(output, position, mode_ == "cubic" ? cubic_weight(distance, cubic_a_) : std::max(1 - distance, 0.0F));
     }
     map.normalize(output);
   }

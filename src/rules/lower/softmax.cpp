@@ -65,7 +65,9 @@ ValueRefs log_softmax_as_softmax(const Node& node, Builder& b) {
 ValueRefs hardmax_as_argmax(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   const int64_t axis = axis_of(node, x);
-  const ValueRef first = b.op("ArgMax", {x}, {{"axis", axis}});
+  // ArgMax needs an element, and an added one that is last and lowest wins only if there is no other.
+  const ValueRef rivals = x.size(axis).low() > 0 ? x : pad_axis(x, axis, 0, 1, -infinity);
+  const ValueRef first = b.op("ArgMax", {rivals}, {{"axis", axis}});
   return {cast(equal(first, along_axis(b.iota(Type::i64, x.size(axis)), axis, x.rank())), x.type())};
 }
 

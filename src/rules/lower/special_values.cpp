@@ -50,6 +50,8 @@ ValueRef without_nan(ValueRef x) {
                  {range.low, std::max(range.high, 0.0), range.whole, /*has_no_nan=*/true});
 }
 
+ValueRef finite_or_zero(ValueRef x) { return is_finite(x) ? x : where(less(unary("Abs", x), infinity), x, 0); }
+
 ValueRef are_numbers(const ValueRefs& operands) {
   ValueRef sum;
   for (const ValueRef& x : operands) {

@@ -16,6 +16,8 @@ bool may_be_nan(ValueRef x);
 ValueRef positive_part(ValueRef x);
 /// `x` with 0 in place of NaN.
 ValueRef without_nan(ValueRef x);
+/// `x` with 0 in place of NaN and the infinities.
+ValueRef finite_or_zero(ValueRef x);
 /// 1 where no operand is NaN, else 0. Empty if none can be.
 ValueRef are_numbers(const ValueRefs& operands);
 

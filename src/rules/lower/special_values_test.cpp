@@ -136,6 +136,11 @@ TEST(Attention, HidesLaterKeysFromARowWhoseOwnAreMasked) {
   EXPECT_EQ(Session::of(model).run(inputs).at("y").doubles(), (std::vector<double>{1, 2}));
 }
 
+TEST(Hardmax, TakesAnEmptyAxis) {
+  expect_same_elements("hardmax-as-argmax", "g (float[n,2] x) => (float[n,2] y) { y = Hardmax <axis = 0> (x) }",
+                       {{"x", Tensor::filled(Type::f32, {0, 2}, 0)}});
+}
+
 TEST(Recurrent, IgnoresWhatAShortSequenceIsPaddedWith) {
   expect_rules("recurrent-unrolled", R"(g (float[2,1,1] x, int32[1] n) => (float[] y, float[] h)
       <float[1,1,1] w = {0.5}> { y, h = RNN <hidden_size = 1> (x, w, w, , n) })",
