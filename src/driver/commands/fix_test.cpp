@@ -62,6 +62,11 @@ TEST_F(Fix, SaysNoIfNothingCouldBeCompared) {
   EXPECT_TRUE(fix(request).fits);
 }
 
+TEST_F(Fix, KeepsAnInputThatIsListedAsAnOutput) {
+  const auto text = "g (int64[3] x) => (int64[3] x, float[3] y) { y = Cast<to = 1>(x) }";
+  for (const char* target : {"opset-13", "tensorrt-8.5"}) EXPECT_TRUE(fix(request_for(text, target)).fits) << target;
+}
+
 TEST_F(Fix, BlamesTheOpenInputAndNotWhatFollowsFromIt) {
   const auto text = "g (float[1,n] x) => (float[1,n] y) <int64 axis = {1}> { y = CumSum(x, axis) }";
   write_model(text, model_);

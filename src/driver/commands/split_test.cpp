@@ -63,6 +63,12 @@ TEST_F(Split, StagesPassTensorsUnderTheirNamesInTheModel) {
   expect_same_results();
 }
 
+TEST_F(Split, AnInputMayBeListedAsAnOutput) {
+  const auto text = "g (float[64,64] x) => (float[64,64] x, float[64,64] y) { a = MatMul(x, x)  y = Erf(a) }";
+  EXPECT_EQ(outline_of(split(request_for(text, "'MatMul'"))), "T1H1");
+  expect_same_results();
+}
+
 TEST_F(Split, TheUserDecides) {
   SplitRequest request = request_for(network, "'*'");
   request.host = {"Tanh"};

@@ -95,7 +95,7 @@ class Partitioner {
     whole_ = std::move(made_static.model);
     padding_ = std::move(made_static.padding);
     padding_.assumptions = made_static.log.assumptions;
-    give_outputs_their_own_nodes(*whole_.graph);
+    give_outputs_their_own_nodes(whole_);
     // Padding makes many nodes of one, and each of them is placed by itself.
     for (Node* node : whole_.graph->all_nodes()) {
       if (const auto found = chosen.find(node->origin.get()); found != chosen.end()) {

@@ -84,17 +84,23 @@ class InterfaceAdapter {
     Builder b(Builder::InPlace(), graph_.nodes().empty() ? graph_.terminator() : graph_.nodes().front(),
               rewrite_options_, pass_name);
     Value* as_before = materialize(b.ref(&input), old.type, *old.shape).value();
-    for (const auto [user, at] : uses) user->set_input(at, as_before);
+    for (const auto [user, at] : uses) {
+      if (user == &graph_.terminator() && is_input_listed_as_output(model_, at)) {
+        declare(model_.outputs[at], old, input.fact);
+      } else {
+        user->set_input(at, as_before);
+      }
+    }
     declare(model_.inputs[position], old, input.fact);
     return true;
   }
 
   bool adapt_output(size_t position) {
     Value* output = graph_.outputs()[position];
-    if (!is_adaptable(output->fact)) return false;
+    if (!is_adaptable(output->fact) || is_input_listed_as_output(model_, position)) return false;
     const Fact old = output->fact;
-    std::vector<Fact> forms = forms_behind_refused_adapters(*output);
-    if (old.type == Type::boolean && ends_in_refused_adapter(*output))
+    std::vector<Fact> forms = forms_behind_refused_materializations(*output);
+    if (old.type == Type::boolean && ends_in_refused_materialization(*output))
       forms.push_back({.type = Type::f32, .shape = old.shape, .bounds = old.range()});
     if (!target_.output_causes(*output).empty()) forms.append_range(forms_of(old, rewrite_options_));
 
@@ -158,11 +164,11 @@ class InterfaceAdapter {
     }
   }
 
-  bool ends_in_refused_adapter(const Value& output) const {
+  bool ends_in_refused_materialization(const Value& output) const {
     return output.producer() != nullptr && materializes(*output.producer()) && is_refused_(*output.producer());
   }
 
-  std::vector<Fact> forms_behind_refused_adapters(const Value& output) const {
+  std::vector<Fact> forms_behind_refused_materializations(const Value& output) const {
     std::vector<Fact> forms;
     bool is_past_refusal = false;
     for (const Value* value = &output; value->producer() != nullptr && materializes(*value->producer());) {
@@ -195,6 +201,24 @@ class InterfaceAdapter {
   const std::function<bool(const Node&)>& is_refused_;
 };
 
+void add_copies_to_outputs(Graph& graph, const std::function<bool(size_t output)>& needs_none) {
+  std::unordered_set<const Value*> taken;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    Value* output = graph.outputs()[i];
+    const bool is_own = output->graph() == &graph && !output->is_input() && taken.insert(output).second;
+    if (is_own || needs_none(i)) continue;
+    Node& copy = graph.add("Identity", {output});
+    copy.made_by = pass_name;
+    if (output->producer() != nullptr) copy.origin = output->producer()->origin;
+    infer(copy);
+    graph.terminator().set_input(i, copy.output());
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const Subgraph& subgraph : node.subgraphs())
+      add_copies_to_outputs(*subgraph.graph, [](size_t) { return false; });
+  }
+}
+
 }  // namespace
 
 bool adapt_interface(Model& model, const Target& target, const RewriteOptions& rewrite_options,
@@ -213,21 +237,12 @@ bool adapt_interface(Model& model, const Target& target, const RewriteOptions& r
   return has_changed;
 }
 
-void give_outputs_their_own_nodes(Graph& graph) {
-  std::unordered_set<const Value*> taken;
-  for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    Value* output = graph.outputs()[i];
-    const bool is_own = output->graph() == &graph && !output->is_input() && taken.insert(output).second;
-    if (is_own) continue;
-    Node& copy = graph.add("Identity", {output});
-    copy.made_by = pass_name;
-    if (output->producer() != nullptr) copy.origin = output->producer()->origin;
-    infer(copy);
-    graph.terminator().set_input(i, copy.output());
-  }
-  for (const Node& node : graph.nodes()) {
-    for (const Subgraph& subgraph : node.subgraphs()) give_outputs_their_own_nodes(*subgraph.graph);
-  }
+bool is_input_listed_as_output(const Model& model, size_t output) {
+  return std::ranges::contains(model.inputs, model.outputs[output].name, &Port::name);
+}
+
+void give_outputs_their_own_nodes(Model& model) {
+  add_copies_to_outputs(*model.graph, [&](size_t output) { return is_input_listed_as_output(model, output); });
 }
 
 }  // namespace onnxfit

@@ -15,6 +15,9 @@ bool adapt_interface(Model& model, const Target& target, const RewriteOptions& r
 
 /// Gives an Identity to each output that is an input, another output or, in a subgraph, an outer value. Saving would
 /// add it anyway, unseen by the target.
-void give_outputs_their_own_nodes(Graph& graph);
+void give_outputs_their_own_nodes(Model& model);
+
+/// The output has an input's name. The two are then one tensor, and no node can come between them.
+bool is_input_listed_as_output(const Model& model, size_t output);
 
 }  // namespace onnxfit

@@ -61,7 +61,7 @@ class Legalizer {
 
   Legalization run() {
     tie_loose_ports(model_, target_, options_.clean_up.rewrite_options);
-    give_outputs_their_own_nodes(*model_.graph);
+    give_outputs_their_own_nodes(model_);
     // Each step is tried only when the gentler ones before it have nothing left to do.
     for (int round = 0; round < most_rounds; ++round) {
       const std::vector<Node*> refused = refused_nodes();
@@ -205,7 +205,7 @@ class Legalizer {
     CanonicalizeOptions guarded = options_.clean_up;
     guarded.accepts = [this](const Patch& patch) { return adds_no_cause(patch); };
     canonicalize(model_, guarded);
-    give_outputs_their_own_nodes(*model_.graph);
+    give_outputs_their_own_nodes(model_);
   }
 
   void collect_blockers() {

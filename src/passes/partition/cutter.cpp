@@ -32,6 +32,7 @@ Cutter::Cutter(const Model& whole, const std::vector<Slot>& slots)
   for (size_t i = 0; i < whole.outputs.size(); ++i) {
     Value* output = whole.graph->outputs()[i];
     taken.insert({whole.outputs[i].name, whole.outputs[i].name + "_shape"});  // which would mean that it is padded
+    if (output->is_input()) continue;                                         // the caller has it already
     names_.emplace(output, whole.outputs[i].name);
     const size_t slot = output->producer() != nullptr ? first_slot.at(output->producer()) : slots.size() - 1;
     exports_[slot].emplace_back(whole.outputs[i].name, output);

@@ -9,11 +9,22 @@
 namespace onnxfit {
 namespace {
 
-/// A reader at which the last bit of a float can change the result by a whole step.
-bool feeds_a_step(const Value& value) {
-  static constexpr std::string_view steps[] = {"Cast", "Ceil",        "Equal", "Floor", "Greater", "GreaterOrEqual",
-                                               "Less", "LessOrEqual", "Mod",   "Range", "Resize",  "Round"};
-  return std::ranges::any_of(value.uses(), [](Use use) { return std::ranges::contains(steps, use.node->op); });
+/// Whether the last bit of the value may change a later result by a whole step, as at a Floor. The walk ends at nodes
+/// that round more than that bit themselves.
+bool may_reach_a_step(const Value& value) {
+  static constexpr std::string_view steps[] = {"Cast",           "Ceil",  "Equal",       "Floor",         "Greater",
+                                               "GreaterOrEqual", "Less",  "LessOrEqual", "Mod",           "Range",
+                                               "Resize",         "Round", "Sign",        "QuantizeLinear"};
+  constexpr size_t longest_walk = 64;
+  std::vector<const Value*> reached{&value};
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const Use& use : reached[next]->uses()) {
+      const Node& reader = *use.node;
+      if (std::ranges::contains(steps, reader.op) || reached.size() > longest_walk) return true;
+      if (numerics_of(reader) <= Numerics::arithmetic) reached.append_range(reader.outputs());
+    }
+  }
+  return false;
 }
 
 /// What a Mul or a Div by a constant with one element multiplies by.
@@ -32,7 +43,7 @@ ValueRefs merge_factors(const Node& node, Builder& b) {
   if (!first || !second || !std::isnormal(static_cast<float>(*first * *second))) return {};
   Value* x = with_constant(inner->producer()).variable;
   // Small tensors and whole numbers are sizes and coordinates, which are likely to be rounded further on.
-  if (x->fact.rank() < 2 || x->fact.range().whole || feeds_a_step(*node.output())) return {};
+  if (x->fact.rank() < 2 || x->fact.range().whole || may_reach_a_step(*node.output())) return {};
   // A first step that overflows gives an infinity, which a second that shrinks does not undo.
   const bool may_overflow = std::abs(*first) > 1 && inner->fact.range().magnitude() > std::numeric_limits<float>::max();
   if (may_overflow && std::abs(*second) < 1) return {};

@@ -10,6 +10,7 @@
 namespace onnxfit {
 namespace {
 
+constexpr double smallest_normal_half = 0x1p-14;
 constexpr std::string_view overflows = "would make a weight that is not finite";
 
 bool all_finite(const std::vector<double>& values) {
@@ -102,10 +103,18 @@ std::optional<ChannelMap> channel_map_of(const Node& node, int64_t axis, int64_t
 
 Tensor scaled(const Tensor& weights, int64_t run, std::span<const double> factors) {
   if (weights.count() == 0) return weights;
-  if (std::ranges::adjacent_find(factors, std::not_equal_to()) == factors.end()) run = weights.count();
-  if (weights.type() == Type::f32) return scaled_floats(weights, run, factors);
+  const bool is_uniform = std::ranges::adjacent_find(factors, std::not_equal_to()) == factors.end();
+  if (weights.type() == Type::f32) return scaled_floats(weights, is_uniform ? weights.count() : run, factors);
   std::vector<double> values = weights.doubles();
-  for (size_t i = 0; i < values.size(); ++i) values[i] *= factors[i / run % factors.size()];
+  std::vector<double> largest(factors.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t channel = i / run % factors.size();
+    values[i] *= factors[channel];
+    largest[channel] = std::max(largest[channel], std::abs(values[i]));
+  }
+  const auto loses_digits = [](double weight) { return weight != 0 && weight < smallest_normal_half; };
+  require(weights.type() != Type::f16 || std::ranges::none_of(largest, loses_digits),
+          "would make weights too small for float16");
   return finite_tensor(weights.type(), weights.dims(), values);
 }
 

@@ -64,5 +64,20 @@ TEST(MergeFactors, KeepsAnOverflowThatTheSecondStepWouldHide) {
   EXPECT_TRUE(declines(rule, text(4), ""));
 }
 
+TEST(MergeFactors, KeepsTheRoundingThatALaterFloorWouldShow) {
+  EXPECT_TRUE(declines(*std::ranges::find(chain_fusions(), "merge-factors", &Rule::name),
+                       R"(g (float[1,4] x) => (float[4,1] y) <float down = {0.020408163}, float up = {49}> {
+    small = Mul(x, down) large = Mul(small, up) moved = Transpose(large) less = Neg(moved) y = Floor(less) })",
+                       ""));
+}
+
+TEST(ScaleIntoMatMul, LeavesHalfWeightsThatItWouldRoundToZero) {
+  // 5145 and 28898 are the bits of 0.001 and 10,000.
+  EXPECT_TRUE(declines(*std::ranges::find(layer_fusions(), "scale-into-matmul", &Rule::name),
+                       R"(g (float16[1,2] x) => (float16[1,1] y) <float16[2,1] w = {5145, 5145}, float16 n = {28898}> {
+    p = MatMul(x, w) y = Div(p, n) })",
+                       "too small for float16"));
+}
+
 }  // namespace
 }  // namespace onnxfit::test
