@@ -12,7 +12,7 @@ TEST(Tensor, ConvertsAsCastDoes) {
 }
 
 TEST(Tensor, KnowsItsRangeAndWhetherItIsUniform) {
-  EXPECT_EQ(Tensor::from_doubles(Type::f32, {2}, {3, -2}).range(), (Range{-2, 3, true}));
+  EXPECT_EQ(Tensor::from_doubles(Type::f32, {2}, {3, -2}).range(), (Range{-2, 3, true, true}));
   EXPECT_FALSE(Tensor::from_doubles(Type::f32, {2}, {3, 0.5}).range().whole);
   EXPECT_EQ(Tensor::filled(Type::f32, {2, 2}, 0.5).uniform(), 0.5);
   EXPECT_EQ(Tensor::list({1, 1, 2}).uniform(), std::nullopt);

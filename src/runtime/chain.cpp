@@ -87,13 +87,13 @@ Chain Chain::read(const Path& path) {
 }
 
 NamedTensors Chain::run(const NamedTensors& inputs, const RunOptions& options) const {
-  NamedTensors known = inputs, results;
+  NamedTensors known = inputs;
   for (const Runnable& stage : stages) {
     const auto feed = feed_for(known, stage.model.inputs);
     if (!feed) throw ReferenceError("it " + feed.error());
-    for (const auto& [name, tensor] : stage.session->run(*feed, options)) known[name] = results[name] = tensor;
+    for (const auto& [name, tensor] : stage.session->run(*feed, options)) known[name] = tensor;
   }
-  return results;
+  return known;
 }
 
 }  // namespace onnxfit

@@ -33,7 +33,7 @@ struct Chain {
   /// A split's folder, its manifest or one model. No stage is loaded yet. Throws Error.
   static Chain read(const Path& path);
 
-  /// All that the stages give. They must be loaded. Throws ReferenceError.
+  /// The inputs, and all that the stages give. They must be loaded. Throws ReferenceError.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
 };
 

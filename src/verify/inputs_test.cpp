@@ -96,8 +96,8 @@ TEST(Observe, GivesTheRangeOfEachTensor) {
   const Model model = test::model_of("g (float[2] x) => (float[2] y) { a = Mul(x, x) y = Neg(a) }");
   const auto ranges = observed_ranges(model, {{{"x", Tensor::from_doubles(Type::f32, {2}, {2, -3})}},
                                               {{"x", Tensor::from_doubles(Type::f32, {2}, {1, 2})}}});
-  EXPECT_EQ(ranges.at(model.graph->nodes().front().output()), (Range{1, 9, true}));
-  EXPECT_EQ(ranges.at(model.graph->outputs()[0]), (Range{-9, -1, true}));
+  EXPECT_EQ(ranges.at(model.graph->nodes().front().output()), (Range{1, 9, true, true}));
+  EXPECT_EQ(ranges.at(model.graph->outputs()[0]), (Range{-9, -1, true, true}));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 /// A decline that already names its node.
 struct Named : Declined {};
 
-ValueRefs wires_of(const Paddeds& operands) {
+ValueRefs data_of(const Paddeds& operands) {
   ValueRefs refs;
   for (const Padded& operand : operands) refs.push_back(operand.data);
   return refs;
@@ -99,15 +99,15 @@ Paddeds Translator::twins_of(const Node& node, Paddeds operands) {
 /// The node as it is, unless that gives a size that depends on the data.
 std::optional<Paddeds> Translator::unpadded(const Node& node, Paddeds operands) {
   if (is_selection(node)) return std::nullopt;
-  const ValueRefs unguarded = wires_of(operands);
+  const ValueRefs unguarded = data_of(operands);
   guard(node, operands);
-  const ValueRefs refs = b.repeat(node, wires_of(operands));
+  const ValueRefs refs = b.repeat(node, data_of(operands));
   if (!std::ranges::all_of(refs, is_static_enough)) return std::nullopt;
   if (is_speculating()) require_cannot_fail(node, unguarded, refs);
   Paddeds results;
   for (const ValueRef& ref : refs) results.emplace_back(ref);
   if (!operands.empty() && operands[0].indices && (keeps_values(node) || only_reshapes(node))) {
-    ValueRefs on_rows = wires_of(operands);
+    ValueRefs on_rows = data_of(operands);
     on_rows[0] = operands[0].indices->rows;
     const ValueRefs rows = b.repeat(node, on_rows);
     for (size_t i = 0; i < rows.size(); ++i) results[i].indices = {rows[i], operands[0].indices->into, {}, 0};
@@ -138,7 +138,7 @@ std::optional<Paddeds> Translator::by_columns(const Node& node, const Paddeds& o
 
   // Running the node on the numbers of the columns shows which it picks.
   const int64_t row_axis = 1 - whole.column_axis;
-  ValueRefs probe = wires_of(operands);
+  ValueRefs probe = data_of(operands);
   probe[0] = along_axis(b.iota(Type::i64, std::ssize(whole.columns)), whole.column_axis, 2);
   const auto is_known = [](ValueRef operand) { return !operand || operand.is_constant(); };
   if (!roles.inputs[0][row_axis].is_known() || !std::ranges::all_of(probe, is_known)) return std::nullopt;
@@ -178,7 +178,7 @@ Paddeds Translator::by_roles(const Node& node, Paddeds operands) {
     }
   }
 
-  ValueRefs refs = wires_of(operands);
+  ValueRefs refs = data_of(operands);
   const ValueRefs data = b.repeat(node, refs);
   ValueRefs rows(data.size());
   if (!operands.empty() && operands[0].indices && keeps_values(node)) {

@@ -59,7 +59,7 @@ ValueRefs cast_like_as_cast(const Node& node, Builder& b) {
 }
 
 /// How many materializations lie on the chain that ends in `value`, as far back as `head`.
-int adapters_between(const Value* head, const Value* value) {
+int materializations_between(const Value* head, const Value* value) {
   int count = 0;
   for (; value != head && value->producer() != nullptr && materializes(*value->producer()); ++count) {
     value = value->producer()->input(0);
@@ -85,7 +85,7 @@ ValueRefs collapse_materializations(const Node& node, Builder& b) {
                                                : ValueRefs();
   }
   const int needed = (reshapes ? 1 : 0) + (head->fact.type != to.type ? 1 : 0);
-  if (needed >= adapters_between(head, node.output())) return {};
+  if (needed >= materializations_between(head, node.output())) return {};
   return {needed == 0 ? b.ref(head) : materialize(b.input(0), to.type, *to.shape)};
 }
 
