@@ -112,7 +112,7 @@ TEST(Mutants, AreCaughtByTheVerifier) {
     const TemporaryFolder folder;
     const Path original = folder / "original.onnx", fitted_file = folder / "fitted.onnx",
                mutant_file = folder / "mutant.onnx";
-    const Program program = random_program(seed);
+    const Program program = random_program(seed, /*is_tame=*/true);
     test::write_model(program.text(program.loose_ends()), original);
     const SourceModel source(original, {});
     Fit fitted = fit(source, find_target(targets[seed % targets.size()]), {.first_fit = true});

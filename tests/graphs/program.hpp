@@ -69,7 +69,7 @@ class Program {
   std::vector<Line> lines_;
 };
 
-/// The same seed gives the same program.
-Program random_program(uint64_t seed);
+/// The same seed gives the same program. With `is_tame`, no statement makes an infinity, NaN or a fill.
+Program random_program(uint64_t seed, bool is_tame = false);
 
 }  // namespace onnxfit::fuzz

@@ -313,32 +313,41 @@ void layer(Program& p) {
   }
 }
 
-// x[mask], and one operator on the rows that are left.
-void selection(Program& p) {
-  const Variable x = real(p, 1), scores = p.some(f32, {x.dims[0]});
+/// x[mask]
+Variable selected_rows(Program& p, const Variable& x) {
+  const Variable scores = p.some(f32, {x.dims[0]});
   const Variable mask = p.add("Greater", {scores, p.scalar(f32, 0)});
-  const Variable rows = p.rng.flip() ? p.add("Compress <axis = 0>", {x, mask})
-                                     : p.add("GatherND", {x, p.add("Transpose", {p.add("NonZero", {mask})})});
-  switch (p.rng.between(0, 6)) {
+  return p.rng.flip() ? p.add("Compress <axis = 0>", {x, mask})
+                      : p.add("GatherND", {x, p.add("Transpose", {p.add("NonZero", {mask})})});
+}
+
+void selection(Program& p) {
+  const Variable x = real(p, 1), rows = selected_rows(p, x);
+  switch (p.rng.between(0, 3)) {
     case 0: p.add("ReduceSum", {p.add("Sigmoid", {rows}), p.ints({0})}); break;
     case 1: p.add("Concat <axis = 0>", {rows, x}); break;
     case 2: p.add("Slice", {rows, p.ints({0}), p.ints({2})}); break;
-    case 3: p.add(word(p, {"ReduceMax", "ReduceMin", "ReduceLogSumExp"}), {rows, p.ints({0})}); break;
-    case 4: p.add(word(p, {"Softmax <axis = 0>", "ArgMax", "ArgMin"}), {rows}); break;
-    case 5: p.add("TopK <axis = 0>", {rows, p.ints({1})}, 2); break;
     default: p.add("Mul", {rows, rows});
+  }
+}
+
+// Operators before which the rows that are left out have to become something that never wins.
+void ranked_selection(Program& p) {
+  const Variable rows = selected_rows(p, real(p, 1));
+  switch (p.rng.between(0, 2)) {
+    case 0: p.add(word(p, {"ReduceMax", "ReduceMin", "ReduceLogSumExp"}), {rows, p.ints({0})}); break;
+    case 1: p.add(word(p, {"Softmax <axis = 0>", "ArgMax", "ArgMin"}), {rows}); break;
+    default: p.add("TopK <axis = 0>", {rows, p.ints({1})}, 2);
   }
 }
 
 }  // namespace
 
-Program random_program(uint64_t seed) {
+Program random_program(uint64_t seed, bool is_tame) {
   Program program(seed);
   for (int64_t left = program.rng.between(2, 6); left > 0;) {
     const auto recipe = program.rng.one_of({activation,
                                             function_on_its_domain,
-                                            special_values,
-                                            special_values,
                                             arithmetic,
                                             arithmetic,
                                             other_arithmetic,
@@ -360,7 +369,9 @@ Program random_program(uint64_t seed) {
                                             layer,
                                             layer,
                                             selection});
-    if (program.attempt(recipe)) --left;
+    const bool is_special = !is_tame && program.rng.between(0, 7) == 0;
+    if (program.attempt(is_special ? program.rng.one_of({special_values, special_values, ranked_selection}) : recipe))
+      --left;
   }
   return program;
 }

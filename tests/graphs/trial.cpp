@@ -58,6 +58,16 @@ NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values
   return inputs;
 }
 
+/// NaN has no rank and no integer, and a norm may overflow on values past 1e18.
+bool is_open_case(const Node& node, const Range& operand) {
+  if (node.attributes.has("epsilon")) return operand.magnitude() > 0x1p60;
+  const auto reduction = node.attr<std::string>("reduction", "");
+  const bool ranks =
+      reduction == "min" || reduction == "max" || (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
+  const bool gives_integer = has_trait(node, Trait::converts) && is_integer(node.output()->fact.type);
+  return !operand.has_no_nan && (ranks || gives_integer);
+}
+
 /// One model, with its results on the inputs that all its fitted forms are tried on.
 class Subject {
  public:
@@ -135,22 +145,16 @@ class Subject {
     }
   }
 
-  /// ONNX does not say where NaN ranks, and the oracle's noise tries only some of the answers.
-  bool ranks_nan(const NamedTensors& inputs) const {
-    NamedTensors ranked;
-    std::vector<const Value*> computed;
-    for (const Node& node : model_.graph->nodes()) {
-      const auto reduction = node.attr<std::string>("reduction", "");
-      const bool ranks =
-          reduction == "min" || reduction == "max" || (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
-      for (const Value* operand : ranks ? node.inputs() : std::span<Value* const>()) {
-        if (operand->is_input()) ranked[operand->name] = inputs.at(operand->name);
-        if (operand->producer() != nullptr && !std::ranges::contains(computed, operand)) computed.push_back(operand);
-      }
-    }
-    for (const auto& [value, tensor] : computed.empty() ? Observed() : observe(model_, computed, inputs))
-      ranked[value->name] = tensor;
-    return share_of_nan(ranked) > 0;
+  /// Whether a node gets values of which ONNX leaves the result open. The oracle's noise tries only some of the
+  /// answers.
+  bool meets_open_case(const NamedTensors& inputs) const {
+    const Observed computed = observe(model_, computed_tensors(*model_.graph), inputs);
+    return std::ranges::any_of(model_.graph->nodes(), [&](const Node& node) {
+      return std::ranges::any_of(node.inputs(), [&](const Value* operand) {
+        if (computed.contains(operand)) return is_open_case(node, computed.at(operand).range());
+        return operand != nullptr && operand->is_input() && is_open_case(node, inputs.at(operand->name).range());
+      });
+    });
   }
 
   bool add_run(const Session& session, const NamedTensors& inputs) {
@@ -182,7 +186,7 @@ class Subject {
         const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
         if (!actual) return actual.error();
         const Trial trial = oracle_.judge(inputs, expected, *actual);
-        if (trial.outcome == Trial::Outcome::differed && !ranks_nan(inputs))
+        if (trial.outcome == Trial::Outcome::differed && !meets_open_case(inputs))
           return fmt::format("{} (on {})", trial.detail, text_of(inputs));
       }
       return {};
