@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+// toml++ asserts things that broken text such as `a = [}` makes false, and under NDEBUG lets the compiler assume them.
+// With neither, it goes on to report the error.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>

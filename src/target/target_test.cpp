@@ -292,5 +292,9 @@ TEST(TargetFile, ThatIsEmptyIsAnError) {
   EXPECT_THROW(find_target((folder / "chip.toml").string()), Error);
 }
 
+TEST(TargetFile, AnArrayThatEndsInABraceIsAnError) {
+  EXPECT_TRUE(error_of([] { parse_target("aliases = [}", "mine.toml"); }).contains("mine.toml:1: not valid TOML"));
+}
+
 }  // namespace
 }  // namespace onnxfit

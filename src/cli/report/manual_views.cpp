@@ -35,7 +35,8 @@ std::string rules_page() {
   std::string page =
       "# Rules\n\nWhere a target refuses a node, `fix` tries each rule for its operator and keeps the cheapest result "
       "that the\n"
-      "target takes. `onnxfit manual rules` prints this page; [adding a rule](adding-a-rule.md) says how to write "
+      "target takes. `onnxfit manual rules` prints this page; [adding a rule](../internals/adding-a-rule.md) says how "
+      "to write "
       "one.\n\n"
       "| Rule | Tried on | The node becomes | Exactness |\n|---|---|---|---|\n";
   for (const auto& [name, ops, exactness, becomes] : list_rules()) {
