@@ -19,7 +19,7 @@ ValueRefs sub_as_add(const Node&, Builder& b) {
 ValueRefs abs_by_max(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   if (x.range().low >= 0) return {x};
-  return {promise(maximum(x, -x), b.result().range())};
+  return {promise(maximum(-x, x), b.result().range())};
 }
 
 ValueRefs abs_by_relu(const Node&, Builder& b) {

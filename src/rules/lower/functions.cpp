@@ -133,7 +133,7 @@ ValueRef log_after_roots(ValueRef x, int roots) {
   ValueRef sum = y * polynomial(y * y, series) * std::ldexp(1, roots);
   // Only 0 and infinity are not near 1 by now.
   if (x.range().high == infinity) sum = sum + unary("Relu", x - 4);
-  if (x.range().low <= 0) sum = sum - unary("Relu", 1 / x - 4);
+  if (x.range().low <= 0) sum = sum - unary("Relu", 1 / (x * x) - 16);  // the square, for -0
   return sum;
 }
 

@@ -158,7 +158,10 @@ ValueRefs reduction_by_pooling(const Node& node, Builder& b) {
   const bool is_max = node.is("ReduceMax");
   require(!is_max || b.input(0).range().low > -infinity || is_finite(b.input(0)),
           "its operand may hold -inf, of which a pool may make the lowest float");
-  ValueRef image = unsqueeze(gathered_axes(node, b.input(0)), {0});
+  // Of a pool's axes only the batch may be empty.
+  const ValueRef rows = gathered_axes(node, b.input(0));
+  ValueRef image = unsqueeze(rows, {rows.size(0).low() > 0 ? 0 : 1});
+  require(image.size(3).low() > 0, "the axes after those that it reduces may be empty");
   require(image.dim(2) > 0, "it reduces nothing");
   while (image.dim(2) > 1) {
     const int64_t count = image.dim(2);

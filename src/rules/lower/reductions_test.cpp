@@ -31,6 +31,7 @@ TEST(Reductions, HaveEveryForm) {
       expect_rules("reduction-axis-by-axis", random_reduction(rng, op, 2));
     });
   }
+  expect_rules("reduction-by-pooling", "g (float[n,3,4] x) => (float[] y) <int64[1] a = {2}> { y = ReduceMean(x, a) }");
   expect_rules("reduction-by-pooling", "g (float[2,211] x) => (float[] y) { r = Abs(x)  y = ReduceMax(r) }");
   EXPECT_TRUE(
       declines(rule_named("reduction-by-pooling"), "g (float[9] x) => (float[] y) { y = ReduceMax(x) }", "-inf"));

@@ -109,7 +109,8 @@ TEST(Formulas, HoldAtTheEndsOfTheirDomains) {
     expect_same_elements(
         "floor-by-steps", of("Floor(x)"),
         {{"x", floats({-infinity, -70000.25, -2048.001, -1e-30, 1e-30, 2047.5, 3000.5, 1e30, infinity})}}, options);
-    expect_rules("log-by-series", of("Log(x)"), {{{"x", floats(with_edges({-1, 1e-30, 1e-8, 65600, 1e30}))}}}, options);
+    expect_rules("log-by-series", of("Log(x)"), {{{"x", floats(with_edges({-1, -0.0, 1e-30, 1e-8, 65600, 1e30}))}}},
+                 options);
     expect_rules("sine-by-polynomial", of("Sin(x)"), {{{"x", floats({-1e7, 123456, 1e6, 16777215})}}}, options);
   }
   expect_rules("lp-norm-as-arithmetic", of("LpNormalization(x)"),

@@ -118,6 +118,8 @@ class Server {
     options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
         .SetIntraOpNumThreads(std::filesystem::file_size(model) < bytes_worth_threads ? 1 : cores)
         .AddConfigEntry("session.intra_op.allow_spinning", "0")
+        // Packed weights are summed in another order, so a model would not give the same bits as its copy for noise.
+        .AddConfigEntry("session.disable_prepacking", "1")
         .DisableCpuMemArena()
         .DisableMemPattern()
         .Add(own_operators_);
