@@ -56,7 +56,7 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
       if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work)))
         return std::move(*best);
     }
-    if (best->is_whole()) break;
+    if (best->is_whole() || !has_data_dependent_sizes(best->model)) break;
   }
   return std::move(*best);
 }

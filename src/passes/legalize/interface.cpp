@@ -223,11 +223,12 @@ void add_copies_to_outputs(Graph& graph, const std::function<bool(size_t output)
 
 bool adapt_interface(Model& model, const Target& target, const RewriteOptions& rewrite_options,
                      std::span<const std::string> padded_outputs, const std::function<bool(const Node&)>& is_refused) {
-  InterfaceAdapter materialization(model, target, rewrite_options, padded_outputs, is_refused);
+  if (std::ranges::contains(rewrite_options.banned, pass_name)) return false;
+  InterfaceAdapter adapter(model, target, rewrite_options, padded_outputs, is_refused);
   bool has_changed = false;
   const auto attempt = [&](bool (InterfaceAdapter::*change)(size_t), size_t position) {
     try {
-      has_changed = (materialization.*change)(position) || has_changed;
+      has_changed = (adapter.*change)(position) || has_changed;
     } catch (const Declined&) {
       return;
     }

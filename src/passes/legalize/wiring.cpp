@@ -8,6 +8,7 @@
 namespace onnxfit {
 namespace {
 
+constexpr std::string_view pass_name = "tie-loose-ports";
 constexpr size_t small_constant_bytes = 1024;
 
 // No value is less than itself, not even NaN, so this is zero for any input.
@@ -28,13 +29,14 @@ bool can_be_tied(const Value* value) {
 }
 
 void tie(Graph& graph, size_t output, Value* input, const RewriteOptions& rewrite_options) {
-  Builder b(Builder::InPlace(), graph.terminator(), rewrite_options, "tie-loose-ports");
+  Builder b(Builder::InPlace(), graph.terminator(), rewrite_options, pass_name);
   graph.terminator().set_input(output, tied(b.ref(graph.outputs()[output]), b.ref(input)).value());
 }
 
 }  // namespace
 
 bool tie_loose_ports(Model& model, const Target& target, const RewriteOptions& rewrite_options) {
+  if (std::ranges::contains(rewrite_options.banned, pass_name)) return false;
   Graph& graph = *model.graph;
   const auto first_input = std::ranges::find_if(graph.inputs(), can_be_tied);
   const size_t first_output = std::ranges::find_if(graph.outputs(), can_be_tied) - graph.outputs().begin();
