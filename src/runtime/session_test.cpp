@@ -60,6 +60,8 @@ TEST(Reference, StopsALoopThatNeverEnds) {
 }
 
 TEST(Reference, ReportsALackOfMemory) {
+  if (__has_feature(address_sanitizer))
+    GTEST_SKIP() << "AddressSanitizer's operator new ends the process and does not throw";
   const Session session = session_of("g (int64[1] n) => (float[k] y) { y = ConstantOfShape(n) }");
   EXPECT_THROW(session.run({{"n", Tensor::list({int64_t{1} << 50})}}), ReferenceExhausted);
   EXPECT_EQ(session.run({{"n", Tensor::list({2})}}).at("y"), floats({0, 0}));
