@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -105,5 +106,41 @@ struct ProbeResult {
 
 /// Puts small models to the compiler and compares its answers with the target file's.
 ProbeResult probe(const ProbeRequest& request);
+
+struct SurveyRequest {
+  std::string target;
+  /// The target file to write. If an earlier survey of this target has written it, this one goes on from there.
+  std::filesystem::path output;
+  CompilerChoice compiler{.seconds = 60};
+  /// Models to cut blocks out of.
+  std::vector<std::filesystem::path> models;
+  /// It ends once this many graphs in a row have shown nothing new, or once it has tried `graphs` in all.
+  int64_t patience = 1000;
+  std::optional<int64_t> graphs;
+  int64_t seed = 0;
+};
+
+struct SurveyResult {
+  struct Finding {
+    /// The id of the new constraint, and the compiler's answer for the smallest graph that shows it.
+    std::string constraint;
+    Confirmation answer;
+  };
+  struct Needless {
+    /// The cause that the target file sees, in a model that the compiler takes, as ONNX text.
+    std::string cause, model;
+  };
+  std::string target, compiler, output;
+  /// Graphs in all, those of them that earlier runs have tried, and those since the last new cause.
+  int64_t graphs = 0, resumed = 0, since_last_cause = 0;
+  /// Its patience ran out, and not its graphs.
+  bool is_settled = false;
+  /// Of this run.
+  std::vector<Finding> causes;
+  std::vector<Needless> needless;
+};
+
+/// Puts small graphs that `check` passes to the compiler, and writes a constraint for each kind that fails.
+SurveyResult survey(const SurveyRequest& request);
 
 }  // namespace onnxfit

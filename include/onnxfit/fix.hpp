@@ -47,6 +47,8 @@ struct FixResult {
   std::optional<Confirmation> confirmation;
   /// A target file with the constraints that the compiler has taught. Empty if there are none.
   std::string learned;
+  /// Where that was saved, beside the output. Empty if nothing was written.
+  std::string learned_file;
 };
 
 /// Rewrites the model until the target takes it, verifies the result and saves it. Throws Error.

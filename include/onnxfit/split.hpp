@@ -23,6 +23,8 @@ struct SplitRequest {
   /// Tensors after which everything is to run on the host.
   std::vector<std::string> cuts;
   bool verify = true;
+  /// Put each target stage to the real compiler, and work around what that refuses.
+  std::optional<CompilerChoice> confirm;
 };
 
 struct TensorDescription {
@@ -45,6 +47,8 @@ struct StageDescription {
   /// An estimate of its share of the whole model's work.
   double work = 0;
   std::vector<HostNode> host_nodes;
+  /// The real compiler's answer, if it was asked.
+  std::optional<Confirmation> confirmation;
 };
 
 struct SplitResult {
@@ -61,6 +65,8 @@ struct SplitResult {
   std::vector<std::string> assumptions;
   std::vector<std::string> notes;
   std::optional<Verification> verification;
+  /// As in FixResult.
+  std::string learned, learned_file;
 };
 
 /// Fixes what can be fixed, cuts the rest into host stages, verifies the chain and saves it. Throws Error.

@@ -41,7 +41,7 @@ TEST(AcceptedSizes, TheNearestMeetsAProductOfTwoAxes) {
 }
 
 /// Layers over [1,1,n], each of which turns `$` into `@`.
-std::string random_network(test::Rng& rng) {
+std::string random_network(Rng& rng) {
   std::string nodes = "v0 = Identity(x)\n";
   const int64_t count = rng.between(2, 4);
   for (int64_t made = 1; made <= count; ++made) {
@@ -75,7 +75,7 @@ std::string random_network(test::Rng& rng) {
 TEST(AcceptedSizes, AreThoseThatTheRuntimeRuns) {
   constexpr int64_t limit = 24;
   int accepted = 0, refused = 0;
-  test::for_seeds(80, [&](test::Rng& rng) {
+  test::for_seeds(80, [&](Rng& rng) {
     const std::string text = random_network(rng);
     std::optional<Session> session;
     try {

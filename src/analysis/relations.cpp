@@ -120,8 +120,7 @@ class Relater {
   }
 
   static bool mentions(const Demand& demand, const Expr& symbol) {
-    return std::ranges::contains(demand.found.symbols(), symbol) ||
-           std::ranges::contains(demand.wanted.symbols(), symbol);
+    return demand.found.mentions(symbol) || demand.wanted.mentions(symbol);
   }
 
   /// A node that cannot run when the symbols have these values.

@@ -17,6 +17,7 @@ Command verify_command();
 Command explain_command();
 Command reduce_command();
 Command probe_command();
+Command survey_command();
 Command targets_command();
 Command manual_command();
 Command completion_command();
@@ -34,6 +35,7 @@ std::vector<Command> all_commands() {
       explain_command(),
       reduce_command(),
       probe_command(),
+      survey_command(),
       targets_command(),
       manual_command(),
       completion_command(),

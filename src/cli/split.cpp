@@ -8,6 +8,7 @@ Command split_command() {
   struct Arguments {
     SplitRequest request;
     bool no_verify = false;
+    ConfirmArguments confirm;
   };
   const auto arguments = std::make_shared<Arguments>();
   SplitRequest& request = arguments->request;
@@ -21,14 +22,17 @@ Command split_command() {
                   {"--host", "NODE_OR_OP", "Run this node, or all of this operator, on the host", &request.host},
                   {"--cut", "TENSOR", "Run all that comes after this tensor on the host", &request.cuts}} +
               model_options(request.options) +
-              Options{{"--no-verify", "", "Do not compare the chain with the original", &arguments->no_verify}},
+              Options{{"--no-verify", "", "Do not compare the chain with the original", &arguments->no_verify}} +
+              arguments->confirm.options(),
           [arguments](const Console& console) {
             arguments->request.verify = !arguments->no_verify;
+            arguments->request.confirm = arguments->confirm.choice();
             const SplitResult result = split(arguments->request);
             console.show(result);
             return result.succeeded ? exit_yes : exit_no;
           },
-          true};
+          true,
+          [arguments] { return arguments->confirm.needless(); }};
 }
 
 Command run_command() {

@@ -69,6 +69,13 @@ OpDefinition moving_op(OpDefinition op) {
 
 namespace {
 
+/// Every pass asks for definitions all the time. The length and three letters tell nearly all operators apart.
+struct NameHash {
+  size_t operator()(std::string_view name) const {
+    return name.empty() ? 0 : ((name.size() * 131 + name.front()) * 131 + name[name.size() / 2]) * 131 + name.back();
+  }
+};
+
 struct Registry {
   Registry() {
     for (const auto family : ops::families) {
@@ -92,7 +99,7 @@ struct Registry {
   }
 
   std::vector<OpDefinition> all;
-  std::unordered_map<std::string_view, size_t> positions;
+  std::unordered_map<std::string_view, size_t, NameHash> positions;
   OpDefinition unknown;
 };
 

@@ -35,7 +35,7 @@ void expect_fact(const Fact& fact, const Tensor& real, Sizes& sizes) {
 }
 
 /// Holds the facts of every value against what ONNX Runtime computes. Says whether that ran.
-bool expect_true_facts(const std::string& text, Sizes sizes, test::Rng& rng) {
+bool expect_true_facts(const std::string& text, Sizes sizes, Rng& rng) {
   SCOPED_TRACE(text);
   Model model = parse_model(test::full_text(text));
   NamedTensors inputs;
@@ -63,14 +63,14 @@ bool expect_true_facts(const std::string& text, Sizes sizes, test::Rng& rng) {
   return true;
 }
 
-void for_most_seeds(int cases, const std::function<bool(test::Rng&)>& ran) {
+void for_most_seeds(int cases, const std::function<bool(Rng&)>& ran) {
   int runs = 0;
-  test::for_seeds(cases, [&](test::Rng& rng) { runs += ran(rng) ? 1 : 0; });
+  test::for_seeds(cases, [&](Rng& rng) { runs += ran(rng) ? 1 : 0; });
   EXPECT_GT(runs, cases / 2);
 }
 
 TEST(Infer, WindowsMatchTheRuntime) {
-  for_most_seeds(150, [](test::Rng& rng) {
+  for_most_seeds(150, [](Rng& rng) {
     const int64_t kernel = rng.between(1, 4), length = rng.between(8, 14);
     const std::string op = rng.one_of<std::string>({"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
     const bool pools = op.ends_with("Pool"), is_same = rng.between(0, 3) == 0;
@@ -87,7 +87,7 @@ TEST(Infer, WindowsMatchTheRuntime) {
 }
 
 TEST(Infer, SlicesOfOpenAxesMatchTheRuntime) {
-  for_most_seeds(150, [](test::Rng& rng) {
+  for_most_seeds(150, [](Rng& rng) {
     const auto bound = [&] {
       return rng.one_of<int64_t>({rng.between(-9, 9), rng.between(-9, 9), INT64_MAX, -INT64_MAX});
     };
@@ -100,7 +100,7 @@ TEST(Infer, SlicesOfOpenAxesMatchTheRuntime) {
 }
 
 TEST(Infer, ASizeOfZeroCopiesAnAxisInReshape) {
-  test::Rng rng(0);
+  Rng rng(0);
   for (const auto& [input, sizes] : {std::pair("n,4", "rest, n"), {"n,4,n", "four, n, n"}, {"n,4", "n, four"}}) {
     for (const int64_t n : {0, 3}) {
       EXPECT_TRUE(expect_true_facts(
@@ -113,7 +113,7 @@ TEST(Infer, ASizeOfZeroCopiesAnAxisInReshape) {
 }
 
 TEST(Infer, ArithmeticOnHugeSizesWrapsAndRounds) {
-  test::Rng rng(0);
+  Rng rng(0);
   for (const char* nodes :
        {"f = Cast<to=1>(n)  y = Cast<to=7>(f)", "i = Cast<to=6>(n)  y = Cast<to=7>(i)",
         "square = Mul(n, n)  y = Div(square, n)", "large = Mul(n, million)  y = Div(large, million)"}) {
@@ -132,7 +132,7 @@ TEST(Infer, ASumAtTheEndOfInt64MayWrap) {
 }
 
 /// Each node of the chain reads earlier values, written $, and all are outputs.
-std::string chain(test::Rng& rng, std::string_view head, std::string_view type, std::string_view body,
+std::string chain(Rng& rng, std::string_view head, std::string_view type, std::string_view body,
                   const std::vector<std::string>& steps) {
   std::string outputs = fmt::format("{}[] v0", type), nodes;
   for (int made = 1; made <= 6; ++made) {
@@ -165,7 +165,7 @@ TEST(Infer, ArithmeticOnSizesMatchesTheRuntime) {
                                           "# = Equal($, k) @ = Cast <to=7> (#)",
                                           "# = Cast <to=1> ($) #h = Mul(#, half) @ = Cast <to=7> (#h)",
                                           "# = Cast <to=1> ($) #d = Div(#, three) #c = Ceil(#d) @ = Cast <to=7> (#c)"};
-  for_most_seeds(120, [&](test::Rng& rng) {
+  for_most_seeds(120, [&](Rng& rng) {
     const std::string body = fmt::format(
         "<int64[2] k={{{},{}}}, int64[2] swap={{1,0}}, float half={{0.5}}, float three={{3}}> {{ v0 = Shape(x)",
         rng.between(1, 7), rng.one_of<int64_t>({-3, 2, 5}));
@@ -203,7 +203,7 @@ TEST(Infer, RangesHoldEveryValue) {
     floats.push_back(fmt::format("@ = {}($)", op));
   }
   floats.append_range(any);
-  for_most_seeds(240, [&](test::Rng& rng) {
+  for_most_seeds(240, [&](Rng& rng) {
     const std::string type = rng.one_of<std::string>({"float", "float", "int32"});
     const std::string body = fmt::format("<{0} k={{{1}}}, {0} two={{2}}, int64 zero={{0}}> {{ v0 = Identity(x)", type,
                                          rng.one_of({-3, 2, 70000}));

@@ -84,6 +84,8 @@ enum class Trait : uint64_t {
   on_sequences = 1ULL << 35U,
   /// It hands on the members of input 0, with one more or fewer.
   edits_sequence = 1ULL << 36U,
+  /// The last bit of an operand may change its result, or the size of that, by a whole step.
+  has_steps = 1ULL << 37U,
 };
 constexpr Trait operator|(Trait a, Trait b) { return Trait{std::to_underlying(a) | std::to_underlying(b)}; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -50,6 +51,7 @@ struct RewriteOptions {
   /// Where committed patches are recorded, if anywhere.
   RewriteLog* log = nullptr;
 
+  bool bans(std::string_view name) const { return std::ranges::contains(banned, name); }
   /// The whole numbers that `type` holds exactly on the device.
   Range exact_in(Type type) const;
 };

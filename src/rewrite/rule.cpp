@@ -19,7 +19,7 @@ Exactness exactness_of(std::span<const Rule* const> rules) {
 
 std::expected<Patch, Declined> try_rule(const Rule& rule, Node& node, const RewriteOptions& options) {
   const auto other_form = [] { return std::unexpected(Declined{.kind = Declined::Kind::other_form}); };
-  if (std::ranges::contains(options.banned, rule.name)) return other_form();
+  if (options.bans(rule.name)) return other_form();
   try {
     Builder b(node, options, rule.name);
     const ValueRefs results = rule.apply(node, b);

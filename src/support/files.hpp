@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -41,6 +42,8 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
+  /// Optional, before the first write: how large the file will be.
+  void expect(uint64_t size) const;
   void write(Bytes bytes);
   void write(std::string_view text) { write(as_bytes(text)); }
   void commit();

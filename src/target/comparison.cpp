@@ -24,6 +24,10 @@ auto measure_among(const std::vector<Key<Subject>>& keys, std::string_view name,
 /// "axis_sizes" is a measure of the node, and "input0.shape" one of an operand.
 Measure parse_measure(std::string_view path, const Entry& entry) {
   const size_t dot = path.find('.');
+  if (path.starts_with("attr."))
+    return [name = std::string(path.substr(dot + 1))](const ExportedNode& node, Match&) {
+      return attribute_of(node, name);
+    };
   const auto operand = dot == std::string_view::npos ? std::nullopt : Operand::named(path.substr(0, dot));
   if (!operand) return measure_among(node_keys(), path, entry);
   return [operand = *operand, measure = measure_among(tensor_keys(), path.substr(dot + 1), entry)](
@@ -75,3 +79,9 @@ NodeCondition parse_comparison(const Entry& entry) {
 }
 
 }  // namespace onnxfit::conditions
+
+std::optional<onnxfit::Items> onnxfit::measured(const std::string& key, const ExportedNode& node,
+                                                const Setting& setting) {
+  Match match{setting, &node.node};
+  return conditions::parse_measure(key, {})(node, match);
+}

@@ -123,6 +123,8 @@ struct Operand {
   size_t position = 0;
 };
 
+Seen attribute_of(const ExportedNode& node, const std::string& name);
+
 /// From the value of a `compare` key.
 NodeCondition parse_comparison(const Entry& entry);
 /// From the value of a `pattern` or `only_in` key, and of the `where` beside it, which may be null.

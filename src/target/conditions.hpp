@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "target/entry.hpp"
+#include "target/matcher.hpp"
 #include "target/observations.hpp"
 
 namespace onnxfit {
@@ -29,5 +30,8 @@ NodeCondition parse_node_condition(const Entry& entry, const std::vector<std::st
 TensorCondition parse_tensor_condition(const Entry& entry);
 /// From the value of a `type` key.
 TensorCondition parse_type_condition(const Entry& entry);
+
+/// What the test under this key would be put to: "axes", "input0.shape" or "attr.mode". None if it is not known.
+std::optional<Items> measured(const std::string& key, const ExportedNode& node, const Setting& setting);
 
 }  // namespace onnxfit

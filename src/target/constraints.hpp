@@ -72,6 +72,8 @@ struct Constraints {
   std::optional<OperatorSet> in_shapes;
 
   std::vector<Constraint> refuses;
+  /// Of constraints that are gone. Files that name them in `drop` still load.
+  std::set<std::string> retired_ids;
   /// Positions in `refuses`, by operator. Those for every operator are under "".
   std::map<std::string, std::vector<size_t>, std::less<>> by_operator;
 };

@@ -41,20 +41,6 @@ NodeCondition operand_passes(Operand operand, TensorCondition condition) {
   };
 }
 
-Seen attribute_of(const ExportedNode& node, const std::string& name) {
-  const AttributeValue* value = node.onnx_node.attributes.find(name);
-  if (!value) value = node.node.attributes.find(name);  // The internal form has every default filled in.
-  if (!value) return {};
-  if (const auto* integer = std::get_if<int64_t>(value)) return one(*integer);
-  if (const auto* real = std::get_if<float>(value)) return one(double{*real});
-  if (const auto* word = std::get_if<std::string>(value)) return one(*word);
-  if (const auto* integers = std::get_if<Dims>(value)) return list(*integers);
-  if (const auto* reals = std::get_if<std::vector<float>>(value)) return list(*reals);
-  if (const auto* words = std::get_if<std::vector<std::string>>(value)) return list(*words);
-  const auto* tensor = std::get_if<Tensor>(value);
-  return tensor && is_numeric(tensor->type()) ? list(tensor->doubles()) : Seen();
-}
-
 void check_attribute_name(const Entry& field, const std::vector<std::string>& ops) {
   std::set<std::string> known;
   for (const std::string& op : ops) {
@@ -227,6 +213,20 @@ NodeCondition other_key(const Entry& field, const Entry& table, const std::vecto
 }
 
 }  // namespace
+
+Seen conditions::attribute_of(const ExportedNode& node, const std::string& name) {
+  const AttributeValue* value = node.onnx_node.attributes.find(name);
+  if (!value) value = node.node.attributes.find(name);  // The internal form has every default filled in.
+  if (!value) return {};
+  if (const auto* integer = std::get_if<int64_t>(value)) return one(*integer);
+  if (const auto* real = std::get_if<float>(value)) return one(double{*real});
+  if (const auto* word = std::get_if<std::string>(value)) return one(*word);
+  if (const auto* integers = std::get_if<Dims>(value)) return list(*integers);
+  if (const auto* reals = std::get_if<std::vector<float>>(value)) return list(*reals);
+  if (const auto* words = std::get_if<std::vector<std::string>>(value)) return list(*words);
+  const auto* tensor = std::get_if<Tensor>(value);
+  return tensor && is_numeric(tensor->type()) ? list(tensor->doubles()) : Seen();
+}
 
 std::optional<Operand> conditions::Operand::named(std::string_view key) {
   Operand operand{.is_input = key.starts_with("input")};

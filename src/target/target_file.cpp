@@ -192,9 +192,11 @@ Constraint read_constraint(const Entry& entry, const Usual& usual) {
   return constraint;
 }
 
-void drop_constraints(const Entry& ids, std::vector<Constraint>& constraints) {
+void drop_constraints(const Entry& ids, Constraints& limits) {
+  std::vector<Constraint>& constraints = limits.refuses;
   for (const Entry& id : ids.elements()) {
-    if (std::erase_if(constraints, [&](const Constraint& old) { return old.id == id.text(); }) > 0) continue;
+    const bool was_there = std::erase_if(constraints, [&](const Constraint& old) { return old.id == id.text(); }) > 0;
+    if (!limits.retired_ids.insert(id.text()).second || was_there) continue;
     std::vector<std::string> known;
     known.reserve(constraints.size());
     for (const Constraint& constraint : constraints) known.push_back(constraint.id);
@@ -245,7 +247,7 @@ int ir_version_of(int opset) {
 Target overlay(Target base, const Entry& file) {
   Section top(file);
   auto limits = base.constraints ? std::make_shared<Constraints>(*base.constraints) : std::make_shared<Constraints>();
-  for (const char* handled : {"format", "extends", "include"}) top.find(handled);
+  for (const char* handled : {"format", "extends", "include", "surveyed"}) top.find(handled);
   top.get("name", base.name);
   if (base.name.empty() && file.find("name"))
     file.find("name")->fail("'name' is empty", "leave it out, to use the file's");
@@ -259,13 +261,15 @@ Target overlay(Target base, const Entry& file) {
   if (file.find("evidence")) limits->evidence = usual_evidence;
   const Entry *model = top.find("model"), *interface = top.find("interface"), *operators = top.find("operators");
   const Entry *drop = top.find("drop"), *refuses = top.find("refuses"), *cost = top.find("cost");
+  top.find("retired");
   top.finish();
 
+  limits->retired_ids.insert_range(file.texts_of("retired"));
   if (model) read_model(*model, base, *limits);
   if (interface) read_interface(*interface, *limits);
   if (operators) read_operators(*operators, *limits);
   if (cost) read_costs(*cost, base.costs);
-  if (drop) drop_constraints(*drop, limits->refuses);
+  if (drop) drop_constraints(*drop, *limits);
   if (refuses) add_constraints(*refuses, {usual_evidence, base.preferred_opset}, *limits);
   index_by_operator(*limits);
   base.constraints = std::move(limits);

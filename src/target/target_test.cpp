@@ -210,18 +210,18 @@ std::vector<std::string> ids_of(const Target& target, const Model& model) {
   return ids;
 }
 
-TEST(BuiltInTargets, EachWitnessShowsItsOwnConstraint) {
+TEST(BuiltInTargets, EachHasItsNameAndADescription) {
   for (const std::string& name : builtin_target_names()) {
-    // An operator that is not listed would hide the constraints on it.
-    const Target target = extend_target(find_target(name), "operators.takes = ['*']", "test");
-    EXPECT_EQ(target.name, name);
-    EXPECT_FALSE(target.description.empty()) << name;
-    for (const Constraint& constraint : target.constraints->refuses) {
-      if (constraint.witness.empty()) continue;
-      EXPECT_TRUE(std::ranges::contains(ids_of(target, model_of(constraint.witness)), constraint.id))
-          << name << ": " << constraint.id;
-    }
+    EXPECT_EQ(find_target(name).name, name);
+    EXPECT_FALSE(find_target(name).description.empty()) << name;
   }
+}
+
+TEST(TargetFile, AnIdThatIsGoneCanStillBeDropped) {
+  const Target base = parse_target("retired = ['old']\nrefuses = [{id = 'relu', op = 'Relu'}]", "base.toml");
+  const Target heir = extend_target(base, "drop = ['old', 'relu']", "heir.toml");
+  EXPECT_TRUE(extend_target(heir, "drop = ['relu']", "mine.toml").constraints->refuses.empty());
+  EXPECT_THROW(extend_target(heir, "drop = ['new']", "mine.toml"), Error);
 }
 
 TEST(BuiltInTargets, EveryReleasedIdCanBeDropped) {

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <ranges>
+
 #include "io/onnx/onnx_io.hpp"
 #include "ops/traits.hpp"
 #include "runtime/interface.hpp"
@@ -21,15 +24,38 @@ struct Trials {
   std::vector<NamedTensors> inputs, expected;
   /// The positions of the inputs for which ONNX allows other results too.
   std::set<size_t> undefined;
+  /// How many of the first inputs a user's data could be like.
+  size_t ordinary = 0;
 };
 
-Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOptions& options) {
-  Trials trials;
-  for (const NamedTensors& sample : options.samples) {
-    const auto feed = feed_for(completed(sample, model), model.inputs);
+std::vector<NamedTensors> conformed_samples(const Model& model, const std::vector<NamedTensors>& samples) {
+  std::vector<NamedTensors> feeds;
+  for (const NamedTensors& sample : samples) {
+    const bool is_whole =
+        std::ranges::all_of(model.inputs, [&](const Port& port) { return sample.contains(port.name); });
+    const auto feed = feed_for(is_whole ? sample : completed(sample, model), model.inputs);
     if (!feed) throw Error("the model for the compiler " + feed.error(), "give samples that it takes");
-    trials.inputs.push_back(*feed);
+    feeds.push_back(*feed);
   }
+  return feeds;
+}
+
+void add_searching_inputs(const Model& model, const Session& session, std::vector<NamedTensors>& inputs) {
+  InputShapes sizes;
+  for (const auto& [name, tensor] : inputs.front()) sizes[name] = tensor.dims();
+  const InputGenerator generator(model, sizes);
+  for (const Style& style : styles()) {
+    if (!style.negative_indices && style.spread != Style::Spread::halves) continue;
+    try {
+      session.run(inputs.emplace_back(generator.draw(style, 0)));
+    } catch (const ReferenceError&) {
+      inputs.pop_back();
+    }
+  }
+}
+
+Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOptions& options) {
+  Trials trials{conformed_samples(model, options.samples)};
   const auto may_shape_the_engine = [](const Port& port) {
     return !port.declared.is_static() || !is_float(port.declared.type);
   };
@@ -41,6 +67,9 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
       trials.inputs =
           accepted_inputs(model, session, options.shapes, compiler.runs_models() ? options.generated_sets : 1);
     }
+    trials.ordinary = trials.inputs.size();
+    if (options.is_searching && !trials.inputs.empty()) add_searching_inputs(model, session, trials.inputs);
+    if (compiler.computes_in_half()) std::ranges::transform(trials.inputs, trials.inputs.begin(), rounded_to_half);
     const bool is_random = std::ranges::any_of(
         model.graph->all_nodes(), [](const Node* node) { return has_trait(*node, Trait::draws_at_random); });
     for (const NamedTensors& inputs : trials.inputs) {
@@ -56,14 +85,24 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   return trials;
 }
 
-void compare_results(const Model& model, const Trials& trials, const std::vector<NamedTensors>& outputs,
+bool any_output_jumps(const NamedTensors& expected, const NamedTensors& actual, double slack) {
+  return std::ranges::any_of(expected, [&](const auto& output) {
+    return !actual.contains(output.first) || compare(output.second, actual.at(output.first), slack).jumps();
+  });
+}
+
+/// A slow simulator may have results for only the first inputs.
+void compare_results(const Model& model, const Trials& trials, const std::vector<NamedTensors>& outputs, bool is_half,
                      Confirmation& confirmation) {
-  if (outputs.size() != trials.expected.size()) return;
-  Oracle oracle(model, runtime_slack);
+  if (outputs.empty() || trials.expected.empty()) return;
+  Oracle oracle(model, is_half ? half_slack : runtime_slack);
   Tally tally;
   for (size_t i = 0; i < outputs.size() && !tally.has_failed(); ++i) {
     if (trials.undefined.contains(i)) continue;
-    tally.add(oracle.judge(trials.inputs[i], trials.expected[i], outputs[i]), true, fmt::format("input {}", i + 1));
+    // An NPU takes its functions from tables, whose error near 0 does not shrink with the result.
+    const bool is_near = is_half && !any_output_jumps(trials.expected[i], outputs[i], half_slack);
+    tally.add(is_near ? Trial{Trial::Outcome::agreed} : oracle.judge(trials.inputs[i], trials.expected[i], outputs[i]),
+              !is_half && i < trials.ordinary, fmt::format("input {}", i + 1));
   }
   const Verification verdict = tally.verdict();
   confirmation.input_sets = verdict.input_sets;
@@ -73,6 +112,18 @@ void compare_results(const Model& model, const Trials& trials, const std::vector
 }
 
 }  // namespace
+
+std::vector<NamedTensors> inputs_to_confirm(const Model& model, const std::vector<NamedTensors>& samples) {
+  if (!samples.empty()) return conformed_samples(model, samples);
+  return accepted_inputs(model, Session::open(model.path), {}, ConfirmOptions().generated_sets);
+}
+
+NamedTensors rounded_to_half(NamedTensors tensors) {
+  for (Tensor& tensor : tensors | std::views::values) {
+    if (tensor.type() == Type::f32) tensor = tensor.cast(Type::f16).cast(Type::f32);
+  }
+  return tensors;
+}
 
 Confirmation confirm(Compiler& compiler, const Path& path, const ConfirmOptions& options) {
   const Model model = load_model(path);
@@ -87,7 +138,7 @@ Confirmation confirm(Compiler& compiler, const Path& path, const ConfirmOptions&
   auto [confirmation, outputs] = compiler.compile(job);
   confirmation.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
   confirmation.compiler = compiler.name();
-  if (confirmation.accepted()) compare_results(model, trials, outputs, confirmation);
+  if (confirmation.accepted()) compare_results(model, trials, outputs, compiler.computes_in_half(), confirmation);
   if (confirmation.input_sets == 0) confirmation.stand_in.clear();
   if (confirmation.accepted() && !job.compiled.empty() && is_regular_file(job.compiled)) {
     AtomicFile kept(options.compiled);

@@ -11,7 +11,15 @@ struct ConfirmOptions {
   std::vector<NamedTensors> samples;
   Path compiled;
   int generated_sets = 3;
+  /// Also try wide values, ties and negative indices, which show the faults that depend on the data.
+  bool is_searching = false;
 };
+
+/// The inputs on which confirm() would compare the model's results. Throws Error if a sample does not suit it.
+std::vector<NamedTensors> inputs_to_confirm(const Model& model, const std::vector<NamedTensors>& samples);
+
+/// The floats as a device that holds FP16 gets them.
+NamedTensors rounded_to_half(NamedTensors tensors);
 
 /// Compiles the file and, where the target runs on this machine, compares its results with ONNX Runtime's.
 Confirmation confirm(Compiler& compiler, const Path& model, const ConfirmOptions& options = {});

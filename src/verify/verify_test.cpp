@@ -121,7 +121,7 @@ TEST(Verify, SetsAsideASineThatTheLastBitOfAProductDecides) {
   const NamedTensors sample{{"x", Tensor::from_doubles(Type::f32, {6}, {0.3, 3e15, 1e15, 2e15, 1e12, 0.2})}};
   const auto result =
       verified(fmt::format("(float[6] x) => (float[3] y) <float[6,3] w = {{{}}}, float near = {{1.0000001}}>",
-                           test::listed(test::Rng(1).reals(18))),
+                           test::listed(Rng(1).reals(18))),
                "p = MatMul(x, w) y = Sin(p)", "p = MatMul(x, w) q = Mul(p, near) y = Sin(q)", {.samples = {sample}});
   EXPECT_TRUE(is(Status::equal, result));
 }

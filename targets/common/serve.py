@@ -13,27 +13,33 @@ import os
 import signal
 import socket
 import sys
+import time
 from typing import NoReturn
 
 import numpy as np
 from job import FallbackError, Job, UnavailableError, Worker, conclude
 
 PR_SET_PDEATHSIG = 1
+# A simulator can take minutes for one input.
+SECONDS_FOR_MORE_INPUTS = 30
 
 
 def compile_and_run(worker: Worker, job: Job) -> None:
     try:
         run = worker(job)
-        if run is not None:
-            for number, inputs in enumerate(job.inputs()):
-                np.savez(f"outputs-{number}.npz", *run(inputs))
+        deadline = time.monotonic() + SECONDS_FOR_MORE_INPUTS
+        for number, inputs in enumerate(job.inputs()):
+            if run is not None and (number == 0 or time.monotonic() < deadline):
+                np.savez("outputs.npz", *run(inputs))
+                os.replace("outputs.npz", f"outputs-{number}.npz")
         conclude("accepted")
-    except (UnavailableError, ImportError) as error:
-        conclude("unavailable", str(error))
-    except FallbackError as error:
-        conclude("fallback", str(error))
     except Exception as error:
-        conclude("refused", str(error) or type(error).__name__)
+        if os.path.exists("verdict.json"):
+            print(f"The model compiles, but cannot be run here: {error}")
+        elif isinstance(error, (UnavailableError, ImportError)):
+            conclude("unavailable", str(error))
+        else:
+            conclude("fallback" if isinstance(error, FallbackError) else "refused", str(error) or type(error).__name__)
 
 
 def work_in(folder: str, worker: Worker) -> NoReturn:
@@ -62,8 +68,9 @@ def serve(folder: str, worker_name: str, preload: str = "") -> None:
     sys.path.insert(1, folder)
     module, function = worker_name.rsplit(".", 1)
     worker = getattr(importlib.import_module(module), function)
-    if preload:
-        importlib.import_module(preload)
+    # numpy would import the first two for its archives, once for every model.
+    for name in filter(None, ["zipfile", "encodings.cp437", preload]):
+        importlib.import_module(name)
     channel = socket.socket(fileno=0)
     channel.sendall(b"ready\n")
     for line in channel.makefile("rb"):

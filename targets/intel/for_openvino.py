@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from job import Arrays, Job, Runner, UnavailableError, Worker, conclude
+from job import Arrays, Job, Runner, UnavailableError
 
 
 def cpu_2021(job: Job) -> Runner:
@@ -51,19 +51,7 @@ def cpu(job: Job) -> Runner:
     return runner_of(openvino.Core().compile_model(job.model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
 
 
-def standing_in(worker: Worker, job: Job) -> Runner | None:
-    """The CPU plugin shares the device's importer, so it shows what that misreads. Its own failures mean nothing."""
-    conclude("accepted")
-    try:
-        run = worker(job)
-        results = iter([run(inputs) for inputs in job.inputs()]) if run else None
-    except Exception as error:
-        print(f"The CPU plugin cannot stand in for the device: {error}")
-        return None
-    return (lambda _: next(results)) if results else None
-
-
-def myriad_2021(job: Job) -> Runner | None:
+def myriad_2021(job: Job) -> Runner:
     from openvino.inference_engine import IECore
 
     core = IECore()
@@ -83,10 +71,12 @@ def myriad_2021(job: Job) -> Runner | None:
             raise
     for cached in Path("cache").glob("*.blob"):
         Path(job.compiled).write_bytes(cached.read_bytes().partition(b"\n")[2])
-    return standing_in(cpu_2021, job)
+    # The CPU plugin shares the device's importer, so it shows what that misreads.
+    job.accept()
+    return cpu_2021(job)
 
 
-def myriad_2021_after_optimizer(job: Job) -> Runner | None:
+def myriad_2021_after_optimizer(job: Job) -> Runner:
     on_real_time = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     command = [
         sys.executable,
@@ -145,7 +135,7 @@ def c_api_folder() -> Path:
     return Path(sysconfig.get_paths()["purelib"], "onnxruntime", "capi")
 
 
-def myriad_2022(job: Job) -> Runner | None:
+def myriad_2022(job: Job) -> Runner:
     # That wheel's libraries and those of the openvino wheel have the same names and cannot share a process.
     search_path = os.pathsep.join([str(c_api_folder()), os.environ.get("LD_LIBRARY_PATH", "")]).rstrip(os.pathsep)
     command = [sys.executable, "-B", __file__, job.model, job.compiled]
@@ -159,7 +149,8 @@ def myriad_2022(job: Job) -> Runner | None:
         raise RuntimeError("the MYRIAD plugin does not compile it, and its C interface gives no reason")
     if status != COMPILED:
         raise UnavailableError(job.log())
-    return standing_in(cpu_2022, job)
+    job.accept()
+    return cpu_2022(job)
 
 
 def import_error_2022(job: Job) -> str:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import onnxruntime as ort
-from job import Job, UnavailableError
+from job import Job, Runner, UnavailableError
 from ort_provider import load_whole
 
 
-def compile_for_htp(job: Job) -> None:
-    """Compiles for the HTP v75 of a Snapdragon 8 Gen 3."""
+def compile_for_htp(job: Job) -> Runner:
+    """Compiles for the HTP v75 of a Snapdragon 8 Gen 3. On a PC, the backend then emulates that chip."""
     import onnxruntime_qnn as qnn
 
     ort.register_execution_provider_library(qnn.EP_NAME, qnn.get_library_path())
@@ -25,4 +25,6 @@ def compile_for_htp(job: Job) -> None:
             "file_path": job.compiled,
         }.items():
             options.add_session_config_entry(f"ep.context_{key}", value)
-    load_whole(job, options)
+    session = load_whole(job, options)
+    job.accept()
+    return lambda inputs: session.run(job.outputs, inputs)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
-from job import FallbackError, Job
+import onnx
+from job import Arrays, FallbackError, Job, Runner
 from rknn.api import RKNN
 
 # These only move data, and the runtime does that on the CPU in any model.
@@ -12,7 +14,7 @@ FREE_ON_CPU = {"InputOperator", "OutputOperator", "Reshape", "Transpose"}
 LAYER = re.compile(r"\] \d+ +(?P<op>\w+) +\w+ +(?P<place>CPU|NPU|GPU) ")
 
 
-def build(job: Job) -> None:
+def build(job: Job) -> Runner:
     toolkit = RKNN(verbose=True)
     toolkit.config(target_platform="rk3588")
     if toolkit.load_onnx(job.model) != 0 or toolkit.build(do_quantization=False) != 0:
@@ -29,3 +31,17 @@ def build(job: Job) -> None:
         raise FallbackError(f"placed on the CPU: {', '.join(elsewhere)}")
     if job.compiled:
         toolkit.export_rknn(job.compiled)
+    job.accept()
+    return simulator(toolkit, job)
+
+
+def simulator(toolkit: Any, job: Job) -> Runner:
+    if toolkit.init_runtime() != 0:
+        raise RuntimeError("the simulator does not start")
+    order = [port.name for port in onnx.load(job.model, load_external_data=False).graph.input]
+
+    def run(inputs: Arrays) -> Any:
+        arrays = [inputs[name] for name in order if name in inputs]
+        return toolkit.inference(arrays, data_format=["nchw"] * len(arrays))
+
+    return run

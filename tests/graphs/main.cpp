@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "graphs/trial.hpp"
+#include "helpers/testing.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit::fuzz {

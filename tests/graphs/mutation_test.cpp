@@ -5,15 +5,13 @@
 
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
-#include "graphs/program.hpp"
+#include "graphs/trial.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "verify/inputs.hpp"
 
 namespace onnxfit::fuzz {
 namespace {
-
-using test::Rng;
 
 template <class T>
 auto& any_of(T&& items, Rng& rng) {

@@ -8,6 +8,7 @@
 #include "driver/fit/fit.hpp"
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
+#include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
@@ -47,7 +48,7 @@ std::string rules_used(const Fit& fit) {
 }
 
 /// `inputs` with some of their floats replaced by these.
-NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values, test::Rng& rng) {
+NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values, Rng& rng) {
   for (Tensor& tensor : inputs | std::views::values) {
     if (!is_float(tensor.type())) continue;
     std::vector<double> elements = tensor.doubles();
@@ -62,8 +63,8 @@ NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values
 bool is_open_case(const Node& node, const Range& operand) {
   if (node.attributes.has("epsilon")) return operand.magnitude() > 0x1p60;
   const auto reduction = node.attr<std::string>("reduction", "");
-  const bool ranks =
-      reduction == "min" || reduction == "max" || (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
+  const bool ranks = reduction == "min" || reduction == "max" || node.is("MaxPool") || node.is("ReduceLogSumExp") ||
+                     (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
   const bool gives_integer = has_trait(node, Trait::converts) && is_integer(node.output()->fact.type);
   return !operand.has_no_nan && (ranks || gives_integer);
 }
@@ -86,7 +87,7 @@ class Subject {
     try {
       const Session session = Session::open(file());
       const InputGenerator generator(model_, usual);
-      test::Rng rng(seed);
+      Rng rng(seed);
       const auto drawn = [&](size_t style) { return generator.draw(styles()[style], seed + style); };
       constexpr double lowest = std::numeric_limits<float>::lowest();
       for (const NamedTensors& inputs :
@@ -210,6 +211,16 @@ class Subject {
 };
 
 }  // namespace
+
+Program random_program(uint64_t seed, bool is_tame) {
+  Program program(seed, Program::Sizes::tiny);
+  for (int64_t left = program.rng.between(2, 6); left > 0;) {
+    const Step usual = any_statement(program.rng);
+    const bool is_special = !is_tame && program.rng.between(0, 7) == 0;
+    if (program.attempt(is_special ? any_special_statement(program.rng) : usual)) --left;
+  }
+  return program;
+}
 
 std::string_view name_of(Finding::Kind kind) {
   constexpr std::array names{"fitted", "declined", "unchecked", "wrong", "unfit", "crashed"};

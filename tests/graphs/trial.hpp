@@ -2,10 +2,13 @@
 
 #include <string>
 
-#include "graphs/program.hpp"
+#include "driver/survey/program.hpp"
 #include "target/target.hpp"
 
 namespace onnxfit::fuzz {
+
+/// The same seed gives the same program. With `is_tame`, no statement makes an infinity, NaN or a fill.
+Program random_program(uint64_t seed, bool is_tame = false);
 
 struct Finding {
   enum class Kind : uint8_t {

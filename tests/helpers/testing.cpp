@@ -113,29 +113,6 @@ AssertionResult declines(const Rule& rule, std::string_view text, std::string_vi
   return ::testing::AssertionSuccess();
 }
 
-// The standard distributions differ between libraries; the engine does not.
-int64_t Rng::between(int64_t low, int64_t high) {
-  return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
-}
-
-Dims Rng::ints(int64_t count, int64_t low, int64_t high) {
-  Dims values(count);
-  for (int64_t& value : values) value = between(low, high);
-  return values;
-}
-
-Dims Rng::permutation(int64_t count) {
-  Dims order = sequence(0, count);
-  for (int64_t i = count - 1; i > 0; --i) std::swap(order[i], order[between(0, i)]);
-  return order;
-}
-
-std::vector<double> Rng::reals(int64_t count, double low, double high) {
-  std::vector<double> values(count);
-  for (double& value : values) value = low + (high - low) * static_cast<double>(engine_() >> 11U) * 0x1p-53;
-  return values;
-}
-
 void for_seeds(int cases, const std::function<void(Rng&)>& property) {
   for (int seed = 0; seed < cases && !::testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));

@@ -6,12 +6,12 @@
 #include <gtest/gtest.h>
 
 #include <functional>
-#include <random>
 #include <string>
 
 #include "ir/model.hpp"
 #include "rewrite/rule.hpp"
 #include "runtime/session.hpp"
+#include "support/rng.hpp"
 
 namespace onnxfit::test {
 
@@ -41,25 +41,6 @@ AssertionResult holds(const Rule& rule, std::string_view text, const std::vector
 /// The rule declines every node that it is tried on, and the reason has `reason` in it.
 AssertionResult declines(const Rule& rule, std::string_view text, std::string_view reason,
                          const RewriteOptions& rewrite_options = {});
-
-/// Draws the cases of a property test.
-class Rng {
- public:
-  explicit Rng(uint64_t seed) : engine_(seed) {}
-  /// Both ends included.
-  int64_t between(int64_t low, int64_t high);
-  bool flip() { return between(0, 1) == 1; }
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[between(0, std::ssize(choices) - 1)];
-  }
-  Dims ints(int64_t count, int64_t low, int64_t high);
-  Dims permutation(int64_t count);
-  std::vector<double> reals(int64_t count, double low = -2, double high = 2);
-
- private:
-  std::mt19937_64 engine_;
-};
 
 /// Runs `property` with seeds 0 to cases - 1, naming the seed on failure.
 void for_seeds(int cases, const std::function<void(Rng&)>& property);

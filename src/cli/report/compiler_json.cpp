@@ -53,4 +53,20 @@ std::string json_of(const ProbeResult& result) {
                             {"disagreements", disagreements}});
 }
 
+std::string json_of(const SurveyResult& result) {
+  Json causes = Json::array(), needless = Json::array();
+  for (const auto& [constraint, answer] : result.causes)
+    causes.push_back({{"constraint", constraint}, {"answer", answer}});
+  for (const auto& [cause, model] : result.needless) needless.push_back({{"cause", cause}, {"model", model}});
+  return document("survey", {{"target", result.target},
+                             {"compiler", result.compiler},
+                             {"output", result.output},
+                             {"graphs", result.graphs},
+                             {"resumed", result.resumed},
+                             {"since_last_cause", result.since_last_cause},
+                             {"is_settled", result.is_settled},
+                             {"causes", causes},
+                             {"needless", needless}});
+}
+
 }  // namespace onnxfit

@@ -34,11 +34,11 @@ void write(Page& page, const Confirmation& confirmation) {
     page.add("    | ", Tone::faint).line(line, Tone::faint);
 }
 
-void write_learned(Page& page, const std::string& target_file) {
+void write_learned(Page& page, const std::string& target_file, const std::string& saved) {
   if (target_file.empty()) return;
-  page.gap()
-      .line("learned from the compiler; to keep it, save this as a .toml file and give that to -t:", Tone::strong)
-      .gap();
+  const std::string use = saved.empty() ? "to keep it, save this as a .toml file and give that to -t"
+                                        : fmt::format("it is saved as {}, which -t takes", saved);
+  page.gap().line(fmt::format("learned from the compiler; {}:", use), Tone::strong).gap();
   for (const std::string_view line : split_at(trimmed(target_file), '\n')) page.line(line);
 }
 
@@ -96,6 +96,23 @@ void write(Page& page, const ProbeResult& result) {
   if (result.resumed > 0)
     page.line(fmt::format("  {} came from an interrupted run", counted(result.resumed, "answer")));
   if (!result.output.empty()) page.line("  wrote " + result.output);
+}
+
+void write(Page& page, const SurveyResult& result) {
+  for (const auto& [constraint, answer] : result.causes) {
+    page.add("found: ", Tone::bad).line(constraint, Tone::strong);
+    page.line(fmt::format("  {}: {}", name_of(answer.verdict), message_of(answer, page)));
+  }
+  for (const auto& [cause, model] : result.needless) {
+    page.add("too wide: ", Tone::wary).add(cause, Tone::strong).line(" refuses this, and the compiler takes it");
+    for (const std::string_view line : split_at(model, '\n')) page.add("  ").line(line, Tone::faint);
+  }
+  const std::string earlier = result.resumed > 0 ? fmt::format(", {} of them in earlier runs", result.resumed) : "";
+  page.gap().line(fmt::format("{} was asked about {}{}", result.compiler, counted(result.graphs, "graph"), earlier));
+  page.line(fmt::format("  this run found {}, and none in the last {}", counted(std::ssize(result.causes), "new cause"),
+                        counted(result.since_last_cause, "graph")),
+            result.is_settled ? Tone::good : Tone::wary);
+  page.line(fmt::format("  wrote {}, which -t takes", result.output));
 }
 
 }  // namespace onnxfit

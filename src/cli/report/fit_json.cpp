@@ -106,6 +106,7 @@ std::string json_of(const FixResult& result) {
                           {"verification", result.verification ? Json(*result.verification) : Json()},
                           {"confirmation", result.confirmation ? Json(*result.confirmation) : Json()},
                           {"learned", result.learned},
+                          {"learned_file", result.learned_file},
                           {"original", result.original}});
 }
 

@@ -237,7 +237,7 @@ void write(Page& page, const FixResult& result) {
   if (result.confirmation) write(page, *result.confirmation);
   page.line(result.output.empty() ? "nothing was written" : "  wrote " + written_of(result));
   for (const Warning& warning : original.warnings) write(page, warning);
-  write_learned(page, result.learned);
+  write_learned(page, result.learned, result.learned_file);
   write_next_command(page, original);
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cli/report/compiler_views.hpp"
 #include "cli/report/fit_views.hpp"
 #include "cli/report/json.hpp"
 #include "driver/split/stage_json.hpp"
@@ -33,6 +34,7 @@ Json listed(const std::vector<StageDescription>& descriptions) {
   Json stages = Json::array();
   for (const StageDescription& stage : descriptions) {
     stages.push_back(stage_json(stage));
+    if (stage.confirmation) stages.back()["confirmation"] = *stage.confirmation;
     stages.back().update({{"nodes", stage.nodes}, {"work", stage.work}});
   }
   return stages;
@@ -89,6 +91,7 @@ void write(Page& page, const SplitResult& result) {
     write_tensors(page, "  in:  ", stage.inputs);
     write_tensors(page, "  out: ", stage.outputs);
     for (const std::string& reason : reasons_of(stage)) page.add("  why: ", Tone::faint).line(reason);
+    if (stage.confirmation) write(page, *stage.confirmation);
   }
   page.gap();
   for (const std::string& name : result.padded_outputs) {
@@ -96,6 +99,7 @@ void write(Page& page, const SplitResult& result) {
         .line(fmt::format("output {0} is padded with zeros; {0}_shape holds its true size", name));
   }
   write_evidence(page, result.assumptions, result.verification, result.notes, result.succeeded);
+  write_learned(page, result.learned, result.learned_file);
   if (!result.succeeded) {
     const bool is_unchecked = result.verification && result.verification->status == Verification::Status::unverified;
     page.line(is_unchecked ? "nothing was written; --no-verify writes the stages unchecked" : "nothing was written");
@@ -148,6 +152,8 @@ std::string json_of(const SplitResult& result) {
                             {"assumptions", result.assumptions},
                             {"notes", result.notes},
                             {"verification", result.verification ? Json(*result.verification) : Json()},
+                            {"learned", result.learned},
+                            {"learned_file", result.learned_file},
                             {"original", result.original}});
 }
 

@@ -4,30 +4,63 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "driver/commands/diagnosis.hpp"
 #include "driver/diagnose/explain.hpp"
-#include "driver/diagnose/forms.hpp"
-#include "driver/diagnose/heal.hpp"
-#include "driver/diagnose/symptom.hpp"
+#include "driver/diagnose/lesson.hpp"
 #include "driver/fit/verified_fit.hpp"
+#include "driver/survey/survey_file.hpp"
+#include "io/onnx/onnx_io.hpp"
+#include "runtime/chain.hpp"
+#include "support/progress.hpp"
+#include "support/replacement.hpp"
 #include "support/text.hpp"
-#include "target/lookup.hpp"
+#include "verify/confirm.hpp"
 
 namespace onnxfit {
 namespace {
 
-/// A few inputs that came out right do not clear a node that is known to be miscomputed.
-void withdraw_causes(CheckResult& result) {
-  std::erase_if(result.causes, [&](const Cause& cause) {
-    if (cause.effect == name_of(Effect::wrong)) return false;
+void withdraw_causes(CheckResult& result, bool (*is_overruled)(const Cause&)) {
+  for (const Cause& cause : result.causes | std::views::filter(is_overruled)) {
     result.warnings.push_back(
         {cause.code, fmt::format("the compiler takes what the target file refuses: {}", cause.summary)});
-    return true;
-  });
+  }
+  std::erase_if(result.causes, is_overruled);
   result.fits = result.causes.empty();
-  result.fixable = result.fixable || result.fits;
+  result.fixable = std::ranges::all_of(result.causes, &Cause::fixable);
   if (result.fits) result.next_command.clear();
+}
+
+/// A few inputs that came out right do not clear a node that is known to be miscomputed.
+bool is_refusal(const Cause& cause) { return cause.effect != name_of(Effect::wrong); }
+
+bool has_known_wrong_result(const Fit& fit, const Target& target) {
+  // An operator that is not listed hides the constraints on it.
+  const Target lenient = extend_target(target, "operators.takes = ['*', '*.*']", "any operator");
+  const auto is_wrong = [](const TargetCause& cause) { return cause.effect == Effect::wrong; };
+  return std::ranges::any_of(fit.legalization.blockers, is_wrong, &Blocker::cause) ||
+         std::ranges::any_of(fit.model.graph->all_nodes(), [&](const Node* node) {
+           return std::ranges::any_of(lenient.causes(*node, {.opset = fit.model.opset}), is_wrong);
+         });
+}
+
+/// What the stages before it give, for each of the user's samples or for generated ones. Empty if they do not run.
+std::vector<NamedTensors> samples_for_stage(const SourceModel& source, const Partition& parts, size_t stage) {
+  std::vector<NamedTensors> samples = source.verify_options().samples;
+  if (stage == 0) return samples;
+  try {
+    const Model& whole = source.original();
+    if (samples.empty()) samples = accepted_inputs(whole, Session::of(whole), {}, ConfirmOptions().generated_sets);
+    Chain before;
+    for (const Stage& earlier : std::span(parts.stages).first(stage))
+      before.stages.push_back(
+          {.model = earlier.model.clone(), .is_file = false, .session = Session::of(earlier.model)});
+    for (NamedTensors& sample : samples) sample = before.run(completed(sample, whole));
+    return samples;
+  } catch (const ReferenceError&) {
+    return {};
+  }
 }
 
 Cause unforeseen_cause(const Confirmation& answer, const Model& model) {
@@ -44,7 +77,7 @@ Cause unforeseen_cause(const Confirmation& answer, const Model& model) {
 
 void confirm_check(CheckResult& result, const CheckRequest& request, const SourceModel& source, Compiler& compiler) {
   result.confirmation = confirm_original(source, compiler);
-  if (result.confirmation->accepted()) return withdraw_causes(result);
+  if (result.confirmation->accepted()) return withdraw_causes(result, is_refusal);
   if (result.fits) {
     result.fits = result.fixable = false;
     result.causes.push_back(unforeseen_cause(*result.confirmation, source.original()));
@@ -58,24 +91,83 @@ void confirm_check(CheckResult& result, const CheckRequest& request, const Sourc
     result.next_command += fmt::format(" --time-limit {}", request.confirm->seconds);
 }
 
-FixConfirmer::FixConfirmer(const FixRequest& request, const Target& target)
-    : request_(request), compiler_(find_compiler(target, *request.confirm)) {}
+void withdraw_unfixable_causes(CheckResult& result) {
+  withdraw_causes(result, [](const Cause& cause) { return !cause.fixable; });
+}
 
-void FixConfirmer::confirm(FixResult& result, const SourceModel& source, Target& target, Fit& fit) {
-  const Healing healing = confirm_and_heal(source, target, fit, *compiler_, scratch_ / "compiled");
-  result.confirmation = healing.confirmation;
-  result.confirmation->compiled.clear();
-  if (!healing.dead_end.empty()) result.notes.push_back(healing.dead_end);
-  if (healing.learned.empty()) return;
+Confirmer::Confirmer(const CompilerChoice& choice, Target& target, std::string typed_target)
+    : target_(target),
+      typed_target_(std::move(typed_target)),
+      compiler_(find_compiler(target, choice)),
+      healer_(target, *compiler_) {}
 
-  const std::string base = names_target_file(request_.target) ? absolute(Path(request_.target)).string() : target.name;
-  result.learned = fmt::format("extends = {}\n\n{}", toml_string(base), fmt::join(healing.learned, "\n"));
-  result.verification.reset();
-  if (request_.verify && can_be_saved(fit.model) && (fit.is_whole() || request_.partial)) {
-    result.verification = verify_fit(source, fit);
+Healer::Outcome Confirmer::put(size_t stage, const Model& model, const std::vector<NamedTensors>& samples,
+                               const Healer::Refit& refit) {
+  const Healer::Outcome outcome = healer_.put(model, samples, scratch_ / std::to_string(stage), refit);
+  answers_[stage] = healer_.answer;
+  return outcome;
+}
+
+bool Confirmer::confirm(const SourceModel& source, Fit& fit) {
+  const auto refit = [&](const Target& wiser) { return (fit = onnxfit::fit(source, wiser)).is_whole(); };
+  while (put(0, fit.model, source.verify_options().samples, refit) == Healer::Outcome::refitted) continue;
+  return !healer_.learned.empty();
+}
+
+bool Confirmer::overrules(const SourceModel& source, Fit& fit) {
+  if (!can_be_saved(fit.model) || has_known_wrong_result(fit, target_)) return false;
+  fit.model.ir_version = std::max(fit.model.ir_version, lowest_ir_version(fit.model));
+  save_fitted(fit.model, scratch_ / "refused.onnx");
+  const Progress progress("compiling with " + compiler_->name());
+  answers_[0] = onnxfit::confirm(*compiler_, scratch_ / "refused.onnx",
+                                 {.samples = source.verify_options().samples, .compiled = scratch_ / "0"});
+  return answers_[0].accepted();
+}
+
+void Confirmer::confirm(const SourceModel& source, std::optional<Partition>& parts, const Cuts& cuts) {
+  const auto refit = [&](const Target& wiser) {
+    return (parts = partition(source, wiser, fit(source, wiser), cuts)).has_value();
+  };
+  for (size_t stage = 0; parts && stage < parts->stages.size();) {
+    const auto outcome = parts->stages[stage].on_target
+                             ? put(stage, parts->stages[stage].model, samples_for_stage(source, *parts, stage), refit)
+                             : Healer::Outcome::accepted;
+    if (outcome == Healer::Outcome::stuck) return;
+    stage = outcome == Healer::Outcome::accepted ? stage + 1 : 0;
+    if (stage == 0) answers_.clear();
   }
 }
 
-Path FixConfirmer::compiled_file() const { return exists(scratch_ / "compiled") ? scratch_ / "compiled" : Path(); }
+std::optional<Confirmation> Confirmer::answer(size_t stage) const {
+  if (!answers_.contains(stage)) return std::nullopt;
+  Confirmation answer = answers_.at(stage);
+  answer.compiled.clear();
+  return answer;
+}
+
+Path Confirmer::compiled_file(size_t stage) const {
+  return answers_.contains(stage) ? answers_.at(stage).compiled : Path();
+}
+
+std::vector<std::string> Confirmer::notes() const {
+  return healer_.dead_end.empty() ? std::vector<std::string>() : std::vector{healer_.dead_end};
+}
+
+std::string Confirmer::learned(const Path& folder) const {
+  if (healer_.learned.empty()) return {};
+  return fmt::format("format = 2\nextends = {}\n\n{}", toml_string(reference_to_target(typed_target_, folder)),
+                     fmt::join(healer_.learned, "\n"));
+}
+
+std::string Confirmer::save_learned(const Path& output) const {
+  const Path whole = output.has_filename() ? output : output.parent_path();
+  const std::string text = learned(folder_of(whole));
+  if (text.empty() || is_other(whole)) return {};
+  const Path path = Path(whole).replace_extension(
+      fmt::format("learned-{:08x}.toml", static_cast<uint32_t>(std::hash<std::string>()(text))));
+  // One that is there was saved by an earlier run, and may have been edited since.
+  if (!exists(path)) write_file(path, text);
+  return path.string();
+}
 
 }  // namespace onnxfit

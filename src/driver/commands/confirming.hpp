@@ -1,34 +1,56 @@
-// What --confirm adds to check and fix.
+// What --confirm adds to check, fix and split.
 #pragma once
 
 #include <memory>
 #include <string>
 
-#include "driver/fit/fit.hpp"
-#include "onnxfit/fix.hpp"
-#include "runtime/compilers/compiler.hpp"
+#include "driver/diagnose/heal.hpp"
+#include "driver/split/partition.hpp"
 
 namespace onnxfit {
 
 /// Asks the compiler about the user's file, and lets its answer overrule the target file's.
 void confirm_check(CheckResult& result, const CheckRequest& request, const SourceModel& source, Compiler& compiler);
 
-class FixConfirmer {
+/// The real compiler, for a command that writes models.
+class Confirmer {
  public:
-  /// Throws Error if the compiler is missing, before any work is done.
-  FixConfirmer(const FixRequest& request, const Target& target);
+  /// Throws Error if the compiler is missing, before any work is done. What it teaches is added to `target`.
+  Confirmer(const CompilerChoice& choice, Target& target, std::string typed_target);
 
-  /// Compiles a whole, verified fit. If the compiler teaches `target` something, `fit` is replaced and verified anew.
-  void confirm(FixResult& result, const SourceModel& source, Target& target, Fit& fit);
+  /// Compiles a whole, verified fit, which is replaced for as long as the compiler teaches something. Whether it was.
+  bool confirm(const SourceModel& source, Fit& fit);
+  /// Whether the compiler takes a fit that the target file does not. It is not asked about a known wrong result.
+  bool overrules(const SourceModel& source, Fit& fit);
+  /// The same as confirm(), for each target stage. `parts` ends up empty if no split is left.
+  void confirm(const SourceModel& source, std::optional<Partition>& parts, const Cuts& cuts);
+
+  /// For the last model that the compiler was given, or for this stage.
+  std::optional<Confirmation> answer(size_t stage = 0) const;
+  /// What it made of that, if it has accepted it and writes files.
+  Path compiled_file(size_t stage = 0) const;
   /// Of the compiler's files. Empty if it writes none.
   std::string extension() const { return compiler_->extension(); }
-  /// What it made of the model that it accepted. Empty if there is nothing.
-  Path compiled_file() const;
+  std::vector<std::string> notes() const;
+
+  /// A target file for `folder` with what the compiler has taught. Empty if that is nothing.
+  std::string learned(const Path& folder) const;
+  /// Saves that beside a model or a folder, under a name that follows from its text. Returns the path, if there is any.
+  std::string save_learned(const Path& output) const;
 
  private:
-  const FixRequest& request_;
+  Healer::Outcome put(size_t stage, const Model& model, const std::vector<NamedTensors>& samples,
+                      const Healer::Refit& refit);
+
+  Target& target_;
+  std::string typed_target_;
   std::unique_ptr<Compiler> compiler_;
+  Healer healer_;
   TemporaryFolder scratch_;
+  std::map<size_t, Confirmation> answers_;
 };
+
+/// Turns the causes that the compiler has overruled, which are those that are not fixable, into warnings.
+void withdraw_unfixable_causes(CheckResult& result);
 
 }  // namespace onnxfit

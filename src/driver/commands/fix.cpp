@@ -9,6 +9,7 @@
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
 #include "ir/annotations.hpp"
+#include "support/replacement.hpp"
 
 namespace onnxfit {
 namespace {
@@ -31,27 +32,41 @@ void summarise(FixResult& result, const SourceModel& source, const Target& targe
 FixResult fix(const FixRequest& request) {
   ModelOutput output(request.output, request.model);
   Target target = find_target(request.target);
-  const auto confirmer = request.confirm ? std::make_unique<FixConfirmer>(request, target) : nullptr;
+  const auto confirmer =
+      request.confirm ? std::make_unique<Confirmer>(*request.confirm, target, request.target) : nullptr;
   if (confirmer) output.expect_compiled_file(confirmer->extension());
   const SourceModel source(request.model, request.options, request.verify);
   Fit fitted = fit(source, target);
 
   FixResult result;
-  const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : fitted.is_whole(); };
+  const bool is_overruled = confirmer && !fitted.is_whole() && confirmer->overrules(source, fitted);
+  const auto is_taken = [&] { return is_overruled || fitted.is_whole(); };
+  const auto is_worth_writing = [&] { return request.partial ? can_be_saved(fitted.model) : is_taken(); };
   const auto is_rejected = [&] { return result.verification && !result.verification->passes(); };
-  if (is_worth_writing() && request.verify) result.verification = verify_and_mend(source, target, fitted, result.notes);
-  if (confirmer && fitted.is_whole() && !is_rejected()) confirmer->confirm(result, source, target, fitted);
+  const auto loss = [&] { return loss_of_annotations(source.original(), {&fitted.model}); };
+  const auto is_to_verify = [&] { return request.verify && is_worth_writing() && loss().empty(); };
+  if (is_to_verify())
+    result.verification =
+        is_overruled ? verify_fit(source, fitted) : verify_and_mend(source, target, fitted, result.notes);
+  if (confirmer && fitted.is_whole() && !is_rejected() && loss().empty() && confirmer->confirm(source, fitted))
+    result.verification = is_to_verify() ? std::optional(verify_fit(source, fitted)) : std::nullopt;
+  if (confirmer) {
+    result.confirmation = confirmer->answer();
+    result.notes.append_range(confirmer->notes());
+    result.learned = confirmer->learned(folder_of(request.output));
+  }
   if (request.partial && !is_worth_writing()) {
     result.notes.push_back(
         fmt::format("--partial has nothing to write: opset {} cannot express what is left", fitted.model.opset));
   }
   result.original = diagnosis(source, target, request.target, blockers_in(source, target), &fitted);
-  if (std::string loss = loss_of_annotations(source.original(), {&fitted.model}); !loss.empty()) {
+  if (is_overruled) withdraw_unfixable_causes(result.original);
+  if (std::string lost = loss(); !lost.empty()) {
     result.original.next_command.clear();
-    return {.original = std::move(result.original), .notes = {std::move(loss)}};
+    return {.original = std::move(result.original), .notes = {std::move(lost)}};
   }
-  result.fits = fitted.is_whole() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
-  if (fitted.is_whole()) result.original.next_command.clear();
+  result.fits = is_taken() && !is_rejected() && (!result.confirmation || result.confirmation->accepted());
+  if (is_taken()) result.original.next_command.clear();
   offer_premises(result.original, source, target, request.target, fitted);
   if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;
 
@@ -65,6 +80,7 @@ FixResult fix(const FixRequest& request) {
   result.output = request.output.string();
   result.notes.append_range(written.notes);
   if (result.confirmation) result.confirmation->compiled = written.compiled;
+  if (confirmer) result.learned_file = confirmer->save_learned(request.output);
   return result;
 }
 

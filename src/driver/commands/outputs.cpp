@@ -166,6 +166,12 @@ SplitOutput::SplitOutput(Path folder) : folder_(std::move(folder)), draft_(neare
   for (const Path& name : names) reservations_.emplace_back(folder_ / name, "the split");
 }
 
+Path SplitOutput::add_compiled_file(const std::string& stage, const Path& compiled, std::string_view extension) {
+  copy_bytes(compiled, compiled_path(draft_ / stage, extension));
+  write_receipt(draft_ / stage, extension);
+  return compiled_path(folder_ / stage, extension);
+}
+
 std::vector<std::string> SplitOutput::commit() {
   reservations_.clear();
   // Only now are the new stages' names known, which another output of the command may have too.

@@ -44,6 +44,8 @@ class SplitOutput {
 
   /// An empty folder, to save the split in.
   const Path& draft() const { return draft_.path(); }
+  /// Copies what a compiler has made of a stage of the draft beside it. Returns where that will be.
+  Path add_compiled_file(const std::string& stage, const Path& compiled, std::string_view extension);
   /// Moves the draft into place. Returns notes.
   std::vector<std::string> commit();
 

@@ -36,19 +36,19 @@ std::vector<ProbeModel> probes_for(const ProbeRequest& request, const Target& ta
 }
 
 /// None if the compiler's answer bears the file out, or cannot speak to it.
-std::optional<ProbeResult::Disagreement> disagreement(const ProbeAnswer& asked, const Target& target) {
+std::optional<ProbeResult::Disagreement> disagreement(const ProbeAnswer& asked, const Target& target,
+                                                      bool runs_models) {
   const Model model = inferred(*asked.probe);
-  std::vector<Blocker> blockers = blockers_in(model, target);
+  std::vector<TargetCause> causes = causes_and_hazards_in(model, target);
   if (!asked.answer.accepted()) {
-    const bool is_expected = !blockers.empty() || !warnings_about(model, target).empty();
-    return is_expected ? std::nullopt
-                       : std::optional<ProbeResult::Disagreement>({asked.probe->label, "", asked.answer});
+    return causes.empty() ? std::optional<ProbeResult::Disagreement>({asked.probe->label, "", asked.answer})
+                          : std::nullopt;
   }
-  std::erase_if(blockers, [&](const Blocker& each) {
-    return each.cause.effect == Effect::wrong && asked.answer.input_sets == 0;
-  });
-  if (blockers.empty()) return std::nullopt;
-  const TargetCause& first = blockers[0].cause;
+  // A hazard need not show on any data, but it has to on that of its witness.
+  if (asked.probe->constraint.empty() && blockers_in(model, target).empty()) return std::nullopt;
+  std::erase_if(causes, [&](const TargetCause& each) { return each.effect == Effect::wrong && !runs_models; });
+  if (causes.empty()) return std::nullopt;
+  const TargetCause& first = causes[0];
   return ProbeResult::Disagreement{asked.probe->label, fmt::format("{} [{}]", first.why, first.id), asked.answer};
 }
 
@@ -73,7 +73,8 @@ ProbeResult probe(const ProbeRequest& request) {
     ++result.models;
     result.accepted += asked.answer.accepted() ? 1 : 0;
     result.resumed += asked.resumed ? 1 : 0;
-    if (auto found = disagreement(asked, target)) result.disagreements.push_back(std::move(*found));
+    if (auto found = disagreement(asked, target, compiler->runs_models()))
+      result.disagreements.push_back(std::move(*found));
   }
   if (draft) {
     draft->write(draft_target(answers, target));

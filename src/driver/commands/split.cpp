@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
+#include "driver/commands/confirming.hpp"
 #include "driver/commands/diagnosis.hpp"
 #include "driver/commands/outputs.hpp"
 #include "driver/fit/blockers.hpp"
@@ -12,6 +15,7 @@
 #include "driver/split/manifest.hpp"
 #include "driver/split/partition.hpp"
 #include "ir/annotations.hpp"
+#include "support/replacement.hpp"
 
 namespace onnxfit {
 namespace {
@@ -34,11 +38,26 @@ std::vector<StageDescription> described(const Partition& partition) {
   return stages;
 }
 
+/// Whether the compiler has taken every target stage.
+bool add_confirmations(SplitResult& result, const Confirmer& confirmer, SplitOutput& output) {
+  for (auto [position, stage] : std::views::enumerate(result.stages)) {
+    stage.confirmation = confirmer.answer(position);
+    if (stage.on_target && !(stage.confirmation && stage.confirmation->accepted())) return false;
+  }
+  for (auto [position, stage] : std::views::enumerate(result.stages)) {
+    if (const Path compiled = confirmer.compiled_file(position); !compiled.empty())
+      stage.confirmation->compiled = output.add_compiled_file(stage.model, compiled, confirmer.extension());
+  }
+  return true;
+}
+
 }  // namespace
 
 SplitResult split(const SplitRequest& request) {
   SplitOutput output(request.output);
-  const Target target = find_target(request.target);
+  Target target = find_target(request.target);
+  const auto confirmer =
+      request.confirm ? std::make_unique<Confirmer>(*request.confirm, target, request.target) : nullptr;
   const SourceModel source(request.model, request.options);
   const Fit whole = fit(source, target);
 
@@ -48,7 +67,13 @@ SplitResult split(const SplitRequest& request) {
     return result;
   }
   result.original.next_command.clear();
-  const auto parts = partition(source, target, whole, {request.host, request.cuts});
+  const Cuts cuts{request.host, request.cuts};
+  auto parts = partition(source, target, whole, cuts);
+  if (confirmer) {
+    confirmer->confirm(source, parts, cuts);
+    result.notes = confirmer->notes();
+    result.learned = confirmer->learned(folder_of(request.output));
+  }
   if (!parts) {
     result.notes.emplace_back("no part of the model can run on the target");
     return result;
@@ -66,6 +91,7 @@ SplitResult split(const SplitRequest& request) {
   for (size_t i = 0; i < parts->stages.size(); ++i)
     save_fitted(parts->stages[i].model, output.draft() / result.stages[i].model);
   write_file(output.draft() / manifest_name, manifest_of(result, interface_of(source, parts->assumptions)));
+  if (confirmer && !add_confirmations(result, *confirmer, output)) return result;
   if (request.verify) result.verification = verify_against_file(source, output.draft(), source.verify_options());
   if (result.verification && !result.verification->passes()) return result;
   if (const auto failure = failure_in_half(source, target, Chain::read(output.draft()))) {
@@ -76,6 +102,7 @@ SplitResult split(const SplitRequest& request) {
   result.notes.append_range(output.commit());
   result.succeeded = true;
   result.output = request.output.string();
+  if (confirmer) result.learned_file = confirmer->save_learned(request.output);
   return result;
 }
 

@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <deque>
 
 #include "driver/diagnose/embedded.hpp"
 #include "driver/diagnose/forms.hpp"
@@ -39,12 +42,30 @@ TEST(Symptom, FindsNodesByDerivedNamesButNotByCommonWords) {
   EXPECT_EQ(nodes_named_in("at 'output'", *model.graph).at(0)->op, "Neg");
 }
 
+std::string form_of(const std::vector<std::string>& failing, const std::vector<std::string>& passing) {
+  std::deque<Model> models;
+  Observations seen{.opset = 21};
+  for (const std::string& text : failing) seen.failing.push_back(&models.emplace_back(test::model_of(text)));
+  for (const std::string& text : passing) seen.near_misses.push_back(&models.emplace_back(test::model_of(text)));
+  for (const Node& node : models.front().graph->nodes()) seen.culprits.push_back(&node);
+  return widest_form(seen).text();
+}
+
 TEST(Forms, KeepOnlyWhatTellsFailureFromSuccess) {
-  const Form failing{{"input_type", "a"}, {"attr.mode", "edge"}, {"rank", "4"}, {"input0.shape", "s"}};
-  EXPECT_EQ(distinguishing(failing, {}), Form());
-  EXPECT_EQ(distinguishing(failing, {{{"input_type", "a"}, {"rank", "4"}}, {{"input_type", "b"}, {"rank", "2"}}}),
-            (Form{{"attr.mode", "edge"}}));
-  EXPECT_EQ(distinguishing(failing, {Form(failing.begin(), failing.end() - 1)}), (Form{{"input0.shape", "s"}}));
+  const auto tanh = [](const char* tensor) { return fmt::format("g ({0} x) => ({0} y) {{ y = Tanh(x) }}", tensor); };
+  EXPECT_EQ(form_of({tanh("float[2,3,4]")}, {}), "op = \"Tanh\"\n");
+  EXPECT_EQ(form_of({tanh("float[2,3,4]"), tanh("double[2,3,4,5]")}, {tanh("float[2,3]")}),
+            "op = \"Tanh\"\nwhen.input0.rank.min = 3\n");
+  EXPECT_EQ(form_of({tanh("double[2,3]")}, {tanh("float[2,3]")}), "op = \"Tanh\"\nwhen.input0.type = \"float64\"\n");
+}
+
+TEST(Forms, SeveralNodesBecomeAPattern) {
+  const auto gated = [](const char* axis) {
+    return fmt::format("g (float[2,3] x) => (float[2,3] y) {{ s = Softmax<axis = {}>(x)  y = Mul(s, x) }}", axis);
+  };
+  EXPECT_EQ(form_of({gated("0")}, {gated("1")}),
+            "op = \"Mul\"\nwhen.pattern = \"t1 = Softmax(t0)  t2 = Mul(t1, "
+            "t0)\"\nwhen.where.t1.producer.axes_from_end.not = -1\n");
 }
 
 TEST(Forms, QuoteAnyTextForToml) {

@@ -1,39 +1,49 @@
-// From nodes that a compiler fails on to a constraint in a target file's language.
+// From models that a compiler fails on, and ones that it takes, to a condition in a target file's language.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "ir/model.hpp"
-#include "onnxfit/confirmation.hpp"
-#include "target/target.hpp"
 
 namespace onnxfit {
 
-/// One line of a condition: rank = 3.
-struct Trait {
+/// One line of a condition: rank.min = 3.
+struct Clause {
   std::string key, value;
-  bool operator==(const Trait&) const = default;
+  bool operator==(const Clause&) const = default;
 };
-using Form = std::vector<Trait>;
 
-/// What a condition can say of a node of a loaded file, the traits that most often matter first.
-Form form_of(const Node& node, int opset);
+/// A kind of node: the `op` and `when` of a constraint.
+struct Form {
+  std::vector<std::string> ops;
+  std::vector<Clause> clauses;
 
-/// A few traits of `failing` that no form in `passing` has all of. Some that pass may be past telling apart.
-Form distinguishing(const Form& failing, std::vector<Form> passing);
+  /// The nodes of a loaded file that are of this form.
+  std::vector<const Node*> nodes_in(const Model& model) const;
+  /// As lines of a [[refuses]] table.
+  std::string text() const;
+};
 
-/// Traits of the last node that describe how the others hang together with it. Empty if they do not all.
-Form chain_form(const std::vector<const Node*>& nodes, int opset);
+/// What a compiler has made of a few loaded files.
+struct Observations {
+  /// The nodes that it takes to fail, in order, and their file's opset. They are connected, or there is only one.
+  std::vector<const Node*> culprits;
+  int opset = 0;
+  /// Each has nodes like those, and fails in that way.
+  std::vector<const Model*> failing;
+  /// Each is much like a failing one, and passes.
+  std::vector<const Model*> near_misses;
+  /// Nodes of any other files that pass, each with the opset of its file.
+  std::vector<std::pair<const Node*, int>> taken;
+};
 
-/// What a target file calls a failure.
-Effect effect_of(Confirmation::Verdict verdict);
+/// A few clauses that hold in all failing models, and in as few others as they can.
+Form widest_form(const Observations& seen);
+/// That, and all else that can be said of the culprits' types, shapes and attributes.
+Form narrowest_form(const Observations& seen, Form widest);
 
-/// A [[refuses]] table.
-std::string constraint_text(const std::string& op, const Form& form, Confirmation::Verdict verdict,
-                            const std::string& says);
-
-/// In double quotes, escaped.
+/// In quotes, escaped.
 std::string toml_string(std::string_view text);
 
 }  // namespace onnxfit

@@ -77,6 +77,14 @@ std::optional<Model> PieceCutter::cut(const std::vector<const Node*>& nodes) {
   return piece.outputs.empty() ? std::nullopt : std::optional(std::move(piece));
 }
 
+void declare_ports_as_inferred(Model& model) {
+  const auto declare = [](Port& port, const Fact& fact) {
+    port = {.name = port.name, .declared = {.type = fact.type, .container = fact.container, .shape = fact.shape}};
+  };
+  for (size_t i = 0; i < model.inputs.size(); ++i) declare(model.inputs[i], model.graph->inputs()[i]->fact);
+  for (size_t i = 0; i < model.outputs.size(); ++i) declare(model.outputs[i], model.graph->outputs()[i]->fact);
+}
+
 void save_as_written(const Model& model, const Path& path) { save_model(model, path, {.as_written = true}); }
 
 }  // namespace onnxfit

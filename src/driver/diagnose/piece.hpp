@@ -25,6 +25,9 @@ class PieceCutter {
   std::optional<Observed> unsized_;
 };
 
+/// Makes the ports say what is known of their values, and no more. Their names stay.
+void declare_ports_as_inferred(Model& model);
+
 /// Saves untouched nodes as their file spelled them, since the spelling may be what a compiler trips over.
 void save_as_written(const Model& model, const Path& path);
 

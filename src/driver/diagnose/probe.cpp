@@ -4,13 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <deque>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "driver/diagnose/forms.hpp"
-#include "driver/diagnose/symptom.hpp"
+#include "driver/diagnose/lesson.hpp"
+#include "driver/diagnose/witness.hpp"
 #include "runtime/compilers/recipes.hpp"
 #include "support/progress.hpp"
+#include "support/text.hpp"
 #include "verify/confirm.hpp"
 
 namespace onnxfit {
@@ -68,24 +70,24 @@ std::string compiler_line(const Target& basis) {
 
 /// The constraints on an operator that the compiler takes in some forms.
 std::string constraints_on(const std::string& op, const std::vector<const ProbeAnswer*>& answers) {
-  std::vector<Form> passing, forbidden;
-  const auto form_in = [](const Model& model) { return form_of(model.graph->nodes().front(), model.opset); };
+  std::deque<Model> passing;
   for (const ProbeAnswer* each : answers) {
-    if (each->answer.accepted()) passing.push_back(form_in(inferred(*each->probe)));
+    if (each->answer.accepted()) passing.push_back(inferred(*each->probe));
   }
+  std::vector<Form> forbidden;
   std::string text;
   for (const ProbeAnswer* each : answers) {
-    if (each->answer.accepted()) continue;
     const Model model = inferred(*each->probe);
-    const Form form = form_in(model);
-    const auto covers = [&](const Form& traits) {
-      return std::ranges::all_of(traits, [&](const Trait& trait) { return std::ranges::contains(form, trait); });
-    };
-    if (std::ranges::any_of(forbidden, covers)) continue;
-    forbidden.push_back(distinguishing(form, passing));
-    const std::string says = Symptom(each->answer, *model.graph).fragment_of(each->answer.message);
-    text += fmt::format("\n# {}\n{}", each->probe->label,
-                        constraint_text(op, forbidden.back(), each->answer.verdict, says));
+    const auto covers = [&](const Form& form) { return !form.nodes_in(model).empty(); };
+    if (each->answer.accepted() || std::ranges::any_of(forbidden, covers)) continue;
+    Observations seen{{&model.graph->nodes().front()}, model.opset, {&model}};
+    for (const Model& other : passing) seen.near_misses.push_back(&other);
+    const Form& form = forbidden.emplace_back(widest_form(seen));
+    const Lesson lesson{.id = fmt::format("{}-{}", lowercase(op), forbidden.size()),
+                        .answer = each->answer,
+                        .says = Symptom(each->answer, *model.graph).fragment_of(each->answer.message),
+                        .witness = witness_text(model)};
+    text += "\n" + lesson.text(form);
   }
   return text;
 }
@@ -107,7 +109,8 @@ std::vector<ProbeAnswer> ask_about(const std::vector<ProbeModel>& probes, Compil
       answers.push_back({&probe, found->second, true});
     } else {
       write_file(folder / "probe.onnx", probe.bytes);
-      answers.push_back({&probe, confirm(compiler, folder / "probe.onnx")});
+      answers.push_back(
+          {&probe, confirm(compiler, folder / "probe.onnx", {.is_searching = !probe.constraint.empty()})});
       answers.back().answer.log.clear();
       notes << '\n' << journal_line(probe, answers.back().answer) << std::flush;
     }

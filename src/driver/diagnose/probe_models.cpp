@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "driver/diagnose/embedded.hpp"
+#include "driver/diagnose/example.hpp"
+#include "driver/diagnose/witness.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "ops/schema.hpp"
@@ -78,10 +80,6 @@ std::string spelled_out(std::string_view operand, const Variant& variant) {
   return operand.starts_with('T') ? fmt::format("{}{}", variant.type, operand.substr(1)) : std::string(operand);
 }
 
-std::string header_for(int opset) {
-  return fmt::format("<ir_version: {}, opset_import: [\"\" : {}]>\n", lowest_ir_version(Model{.opset = opset}), opset);
-}
-
 std::string text_of(const Pattern& pattern, const Variant& variant) {
   std::vector<std::string> inputs, stored, arguments, outputs;
   for (const std::string_view operand : pattern.operands) {
@@ -94,7 +92,7 @@ std::string text_of(const Pattern& pattern, const Variant& variant) {
   }
   for (int i = 0; i < pattern.outputs; ++i) outputs.push_back(fmt::format("out{}", i));
   const auto bracketed = [](const std::string& text) { return text.empty() ? text : "<" + text + ">"; };
-  return fmt::format("{0}probe ({1}) => ({2}) {3} {{ {2} = {4}{5}({6}) }}", header_for(written_opset),
+  return fmt::format("{0}probe ({1}) => ({2}) {3} {{ {2} = {4}{5}({6}) }}", text_header(written_opset),
                      fmt::join(inputs, ", "), fmt::join(outputs, ", "),
                      bracketed(fmt::format("{}", fmt::join(stored, ", "))), pattern.op,
                      bracketed(std::string(pattern.attributes)), fmt::join(arguments, ", "));
@@ -112,12 +110,7 @@ std::string label_of(const Pattern& pattern, const Variant& variant) {
 
 void store_later_inputs(Model& model) {
   const NamedTensors drawn = InputGenerator(model, {}).draw(styles()[0], 1);
-  while (model.inputs.size() > 1) {
-    Value* input = model.graph->inputs().back();
-    input->replace_uses_with(model.graph->add_constant(drawn.at(input->name), input->name));
-    model.graph->remove_input(input);
-    model.inputs.pop_back();
-  }
+  while (model.inputs.size() > 1) store_input(model, model.inputs.size() - 1, drawn.at(model.inputs.back().name));
 }
 
 bool choose_opset(Model& model, const Target& target) {
@@ -165,9 +158,10 @@ std::vector<ProbeModel> witness_probes(const Target& target, const std::vector<s
   for (const Constraint& constraint : target.constraints->refuses) {
     const bool is_wanted = ops.empty() || std::ranges::find_first_of(constraint.ops, ops) != constraint.ops.end();
     if (constraint.witness.empty() || !is_wanted) continue;
-    const std::string header = trimmed(constraint.witness).starts_with('<') ? "" : header_for(target.preferred_opset);
     try {
-      probes.push_back({.label = "witness of " + constraint.id, .bytes = encode_text(header + constraint.witness)});
+      probes.push_back({.label = "witness of " + constraint.id,
+                        .bytes = encode_witness(constraint.witness),
+                        .constraint = constraint.id});
       inferred(probes.back());
     } catch (const Error& error) {
       throw Error(fmt::format("the witness of {} is no valid model: {}", constraint.id, error.what()),
@@ -178,7 +172,7 @@ std::vector<ProbeModel> witness_probes(const Target& target, const std::vector<s
 }
 
 ProbeModel open_shape_probe(const Target& target) {
-  const std::string header = header_for(std::min(target.preferred_opset, written_opset));
+  const std::string header = text_header(std::min(target.preferred_opset, written_opset));
   return {.label = "Relu(float[1,n])",
           .bytes = encode_text(header + "probe (float[1,n] x) => (float[1,n] y) { y = Relu(x) }")};
 }

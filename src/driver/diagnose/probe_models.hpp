@@ -15,6 +15,8 @@ struct ProbeModel {
   std::string op;
   /// The encoded file.
   std::string bytes;
+  /// The id of the constraint that it is the witness of, if any.
+  std::string constraint;
 };
 
 /// Each form in probes.txt of these operators, or of all if none is given: with each element type, at each rank, and

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "analysis/shape_flow.hpp"
+#include "driver/diagnose/piece.hpp"
 #include "ops/infer.hpp"
 #include "ops/schema.hpp"
 
@@ -139,11 +140,6 @@ class Redactor {
   std::mt19937 engine_;
 };
 
-Port port_for(const Value& value) {
-  return {.name = value.name,
-          .declared = {.type = value.fact.type, .container = value.fact.container, .shape = value.fact.shape}};
-}
-
 }  // namespace
 
 void redact(Model& model, Redaction redaction) {
@@ -151,8 +147,9 @@ void redact(Model& model, Redaction redaction) {
   model.graph->sweep();
   forget(*model.graph);
   infer(*model.graph);
-  for (size_t i = 0; i < model.inputs.size(); ++i) model.inputs[i] = port_for(*model.graph->inputs()[i]);
-  for (size_t i = 0; i < model.outputs.size(); ++i) model.outputs[i] = port_for(*model.graph->outputs()[i]);
+  for (size_t i = 0; i < model.inputs.size(); ++i) model.inputs[i].name = model.graph->inputs()[i]->name;
+  for (size_t i = 0; i < model.outputs.size(); ++i) model.outputs[i].name = model.graph->outputs()[i]->name;
+  declare_ports_as_inferred(model);
   model.metadata.clear();
   model.passed_on.clear();
   model.graph_passed_on.clear();

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "ops/infer.hpp"
+#include "runtime/interface.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
@@ -17,7 +18,7 @@ namespace {
 using Nodes = std::vector<const Node*>;
 using NodeSet = std::unordered_set<const Node*>;
 
-constexpr size_t most_suspects = 2;
+constexpr size_t most_suspects = 2, largest_kept_piece = 4;
 constexpr int widest_neighbourhood = 2;
 
 const Node* in_main_graph(const Node* node) {
@@ -62,18 +63,37 @@ Nodes ancestry_of_last(const Nodes& nodes) {
 
 }  // namespace
 
-Reducer::Reducer(const Model& model, Compiler& compiler, const Confirmation& failure)
+Reducer::Reducer(const Model& model, Compiler& compiler, const Confirmation& failure, std::vector<NamedTensors> samples)
     : model_(model),
       compiler_(compiler),
       symptom_(failure, *model.graph),
       cutter_(model),
-      input_sets_(failure.verdict == Confirmation::Verdict::miscomputed ? ConfirmOptions().generated_sets : 1) {}
+      input_sets_(failure.verdict == Confirmation::Verdict::miscomputed ? ConfirmOptions().generated_sets : 1),
+      samples_(failure.verdict == Confirmation::Verdict::miscomputed ? std::move(samples)
+                                                                     : std::vector<NamedTensors>()) {}
 
-Confirmation Reducer::ask(const Model& piece) {
+std::vector<NamedTensors> Reducer::samples_for(const Model& piece) const {
+  std::vector<const Value*> sources = computed_tensors(*model_.graph);
+  std::erase_if(sources,
+                [&](const Value* value) { return !std::ranges::contains(piece.inputs, value->name, &Port::name); });
+  std::vector<NamedTensors> samples;
+  try {
+    for (NamedTensors known : samples_) {
+      for (const auto& [value, tensor] : sources.empty() ? Observed() : observe(model_, sources, known))
+        known[value->name] = tensor;
+      if (auto feed = feed_for(known, piece.inputs)) samples.push_back(std::move(*feed));
+    }
+  } catch (const ReferenceError&) {
+    return {};
+  }
+  return samples;
+}
+
+Confirmation Reducer::ask(const Model& piece, const std::vector<NamedTensors>& samples) {
   const TemporaryFolder folder;
   save_as_written(piece, folder / "piece.onnx");
   ++compiles_;
-  return confirm(compiler_, folder / "piece.onnx", {.generated_sets = input_sets_});
+  return confirm(compiler_, folder / "piece.onnx", {.samples = samples, .generated_sets = input_sets_});
 }
 
 bool Reducer::fails_when_redacted(FailingPiece& piece, Redaction redaction) {
@@ -82,7 +102,7 @@ bool Reducer::fails_when_redacted(FailingPiece& piece, Redaction redaction) {
   } catch (const ShapeError&) {
     return false;
   }
-  piece.answer = ask(piece.model);
+  piece.answer = ask(piece.model, {});
   return symptom_.shown_by(piece.answer);
 }
 
@@ -93,10 +113,13 @@ bool Reducer::try_piece(const Nodes& nodes) {
   const Progress progress(
       fmt::format("reducing: {} left, trying {} (compile {})", counted(so_far, "node"), nodes.size(), compiles_ + 1));
   if (std::optional<Model> piece = cutter_.cut(nodes)) {
-    if (Confirmation answer = ask(*piece); symptom_.shown_by(answer)) {
-      smallest_ = {nodes, std::move(*piece), std::move(answer)};
+    std::vector<NamedTensors> samples = samples_for(*piece);
+    Confirmation answer = ask(*piece, samples);
+    if (symptom_.shown_by(answer)) {
+      smallest_ = {nodes, std::move(*piece), std::move(answer), std::move(samples)};
       return true;
     }
+    if (answer.accepted() && nodes.size() <= largest_kept_piece) accepted_.push_back(std::move(*piece));
   }
   passed_.insert(nodes);
   return false;

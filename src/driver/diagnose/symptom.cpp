@@ -20,6 +20,12 @@ bool is_plain_word(std::string_view token) {
   return std::ranges::all_of(token, [](unsigned char letter) { return std::isalpha(letter) != 0; });
 }
 
+/// "12" and "Constant_682" change from model to model. "FP16" does not.
+bool is_number_or_numbered(std::string_view token) {
+  const size_t digit = token.find_first_of("0123456789");
+  return digit == 0 || (digit != std::string_view::npos && token[digit - 1] == '_');
+}
+
 bool is_quoted(std::string_view token, std::string_view text) {
   const size_t at = token.data() - text.data();
   return at > 0 && std::string_view("\"'`").contains(text[at - 1]);
@@ -109,7 +115,8 @@ std::string Symptom::fragment_of(std::string_view message) const {
     if (words_in(stretch) >= words_in(longest)) longest = stretch;
   };
   for (const std::string_view token : tokens_of(message)) {
-    if (!is_name(token) || (is_plain_word(token) && !is_quoted(token, message))) continue;
+    const bool is_a_name = is_name(token) && (!is_plain_word(token) || is_quoted(token, message));
+    if (!is_a_name && !is_number_or_numbered(token)) continue;
     end_stretch(token.data() - message.data());
     begin = token.data() + token.size() - message.data();
   }

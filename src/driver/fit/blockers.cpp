@@ -35,6 +35,14 @@ std::vector<Blocker> blockers_in(const SourceModel& source, const Target& target
   return blockers;
 }
 
+std::vector<TargetCause> causes_and_hazards_in(const Model& original, const Target& target) {
+  std::vector<TargetCause> causes;
+  for (Blocker& blocker : blockers_in(original, target)) causes.push_back(std::move(blocker.cause));
+  for (const Node* node : original.graph->all_nodes())
+    causes.append_range(target.data_dependent_causes(*node, {.opset = original.opset, .as_written = true}));
+  return causes;
+}
+
 std::vector<Warning> warnings_about(const Model& original, const Target& target) {
   std::vector<Warning> warnings;
   if (!target.warning.empty()) warnings.push_back({"nearest-target", target.warning});

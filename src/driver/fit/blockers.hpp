@@ -16,4 +16,7 @@ std::vector<Blocker> blockers_in(const SourceModel& source, const Target& target
 /// What the target gets wrong on some data only.
 std::vector<Warning> warnings_about(const Model& original, const Target& target);
 
+/// The causes of blockers_in(), and then those that hold only on some data.
+std::vector<TargetCause> causes_and_hazards_in(const Model& original, const Target& target);
+
 }  // namespace onnxfit

@@ -59,6 +59,12 @@ std::string encode_text(std::string_view text) {
   return std::move(*encoded);
 }
 
+std::string decode_as_text(std::string_view encoded) {
+  auto text = ask("onnxfit_print_text", encoded);
+  if (!text) throw Error(fmt::format("the model cannot be written as text: {}", text.error()));
+  return std::move(*text);
+}
+
 std::optional<std::string> checker_complaint(std::string_view encoded) {
   const auto verdict = ask("onnxfit_check_model", encoded);
   return verdict ? std::nullopt : std::optional(verdict.error());

@@ -17,6 +17,8 @@ Model decode_model(std::string bytes);
 Model parse_model(std::string_view text);
 /// The encoded ModelProto that the text stands for, untouched by onnxfit's own reader and writer.
 std::string encode_text(std::string_view text);
+/// The other way round, on few lines and without the names of nodes. Loads libonnx.
+std::string decode_as_text(std::string_view encoded);
 /// What ONNX's own checker and strict shape inference hold against an encoded model, if anything. Loads libonnx.
 std::optional<std::string> checker_complaint(std::string_view encoded);
 
@@ -35,7 +37,7 @@ struct SaveOptions {
 int64_t save_model(const Model& model, const Path& path, const SaveOptions& options = {});
 /// Where save_model() puts the weights that are not in the model's own file.
 Path data_path(const Path& model);
-std::string encode_model(const Model& model);
+std::string encode_model(const Model& model, const SaveOptions& options = {});
 
 /// The lowest IR version that can hold the model at its opset.
 int lowest_ir_version(const Model& model);

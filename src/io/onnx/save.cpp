@@ -20,6 +20,7 @@ void stream_to(AtomicFile& file, const Source& source) {
   constexpr uint64_t megabyte = 1 << 20;
   Progress progress("saving megabytes", source.size() / megabyte);
   uint64_t written = 0;
+  file.expect(source.size());
   source.stream([&](Bytes piece) {
     file.write(piece);
     progress.advance((written + piece.size()) / megabyte - written / megabyte);
@@ -64,7 +65,9 @@ int64_t save_model(const Model& model, const Path& path, const SaveOptions& opti
 
 Path data_path(const Path& model) { return Path(model) += ".data"; }
 
-std::string encode_model(const Model& model) { return proto::model_message(model, {}, nullptr).flattened(); }
+std::string encode_model(const Model& model, const SaveOptions& options) {
+  return proto::model_message(model, options, nullptr).flattened();
+}
 
 int lowest_ir_version(const Model& model) {
   // The first opset of each IR version from 5 on.

@@ -187,7 +187,9 @@ std::optional<Expr> Expr::bound() const { return extreme(*this, true); }
 
 // A sum of products is largest where one symbol has all the room.
 double Expr::magnitude() const {
-  double most = is_number() ? std::abs(static_cast<double>(number_)) : 0;
+  if (is_number() || (!is_infinite(low()) && !is_infinite(high())))
+    return std::max(std::abs(static_cast<double>(low())), std::abs(static_cast<double>(high())));
+  double most = 0;
   for (const Expr& symbol : symbols()) most = std::max(most, magnitude_with(*this, *lone_atom(symbol)));
   return most;
 }

@@ -17,7 +17,8 @@ void collect_symbols(const Expr& expr, std::vector<Expr>& found) {
       collect_symbols(atom->left, found);
       collect_symbols(atom->right, found);
       if (atom->kind != Kind::symbol) continue;
-      if (Expr symbol = expr_of(atom); !std::ranges::contains(found, symbol)) found.push_back(std::move(symbol));
+      const auto is_it = [&](const Expr& symbol) { return compare(*lone_atom(symbol), *atom) == 0; };
+      if (std::ranges::none_of(found, is_it)) found.push_back(expr_of(atom));
     }
   }
 }
@@ -55,6 +56,16 @@ std::string text_of(const Atom& atom, bool in_product) {
 
 }  // namespace
 
+bool Expr::mentions(const Expr& symbol) const {
+  const auto is_or_holds_it = [&](const AtomPtr& atom) {
+    return atom->kind == Kind::symbol ? compare(*atom, *lone_atom(symbol)) == 0
+                                      : atom->left.mentions(symbol) || atom->right.mentions(symbol);
+  };
+  return !is_number() && std::ranges::any_of(polynomial_->terms, [&](const Term& term) {
+    return std::ranges::any_of(term.factors, is_or_holds_it);
+  });
+}
+
 std::vector<Expr> Expr::symbols() const {
   std::vector<Expr> found;
   collect_symbols(*this, found);
@@ -79,6 +90,7 @@ Expr Expr::substitute(const std::function<std::optional<Expr>(const Expr& symbol
 }
 
 Expr Expr::substitute(const Expr& symbol, const Expr& value) const {
+  if (!mentions(symbol)) return *this;
   return substitute([&](const Expr& found) { return found == symbol ? std::optional(value) : std::nullopt; });
 }
 

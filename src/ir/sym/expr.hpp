@@ -55,6 +55,7 @@ class Expr {
   bool depends_on(Source source) const;
   /// The largest value over all data, in terms of input axes alone.
   std::optional<Expr> bound() const;
+  bool mentions(const Expr& symbol) const;
   /// Each distinct symbol in it.
   std::vector<Expr> symbols() const;
   /// Replaces each symbol for which `lookup` has a value.

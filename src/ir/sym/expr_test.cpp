@@ -74,7 +74,7 @@ struct Sample {
   int64_t value;
 };
 
-Sample draw(test::Rng& rng, const Dims& at, int depth) {
+Sample draw(Rng& rng, const Dims& at, int depth) {
   if (depth == 0) {
     const int64_t number = rng.between(-4, 9);
     return rng.one_of<Sample>({{x, at[0]}, {y, at[1]}, {number, number}});
@@ -94,7 +94,7 @@ Sample draw(test::Rng& rng, const Dims& at, int depth) {
 }
 
 TEST(Expr, AgreesWithPlainArithmetic) {
-  test::for_seeds(3000, [](test::Rng& rng) {
+  test::for_seeds(3000, [](Rng& rng) {
     const Dims at = rng.ints(2, 1, 20);
     const auto [a, left] = draw(rng, at, 3);
     const auto [b, right] = draw(rng, at, 2);

@@ -85,6 +85,7 @@ Terms terms_of(const Expr& expr) {
 Expr sum_of(Terms terms) {
   std::ranges::sort(terms, [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
   Terms merged;
+  merged.reserve(terms.size());
   bool overflowed = false;
   for (Term& term : terms) {
     if (merged.empty() || compare_factors(merged.back(), term) != 0) {
@@ -110,7 +111,13 @@ Expr sum_of(Terms terms) {
   return Expr(std::make_shared<const Polynomial>(summary, std::move(merged)));
 }
 
-Expr expr_of(AtomPtr atom) { return sum_of({{.factors = {std::move(atom)}}}); }
+Expr expr_of(AtomPtr atom) {
+  Terms terms(1);
+  terms[0].factors.push_back(std::move(atom));
+  const Summary summary = summarize(terms);
+  if (summary.weight > heaviest) return opaque(summary.sources, summary.interval);
+  return Expr(std::make_shared<const Polynomial>(summary, std::move(terms)));
+}
 
 Expr narrowed(const Expr& expr, Interval interval) {
   if (expr.is_number() || (interval.low <= expr.low() && expr.high() <= interval.high)) return expr;
@@ -200,6 +207,7 @@ Expr operator*(const Expr& a, const Expr& b) {
   }
   if (a == 1) return b;
   if (b == 1) return a;
+  if (a == 0 || b == 0) return 0;
   const Terms left_terms = terms_of(a), right_terms = terms_of(b);
   const unsigned sources = sources_of(a) | sources_of(b);
   if (left_terms.size() * right_terms.size() > heaviest) {

@@ -292,6 +292,7 @@ double sign_of(double x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
 template <double (*round)(double)>
 OpDefinition rounding_op(std::string_view name, OpDefinition::InferenceRule contents) {
   return elementwise_op({.name = name,
+                         .traits = has_steps,
                          .numerics = Numerics::orders,
                          .contents = contents,
                          .range = rounded_range<round>,
@@ -339,7 +340,7 @@ elementwise_op({.name = "Reciprocal", .numerics = Numerics::arithmetic, .operand
     c.set_range(loosened(quotient(c, {1, 1}, c.range(0)), approximation)); },
   .formula = {.reals = [](double x, double) {
     return 1 / x; }}}),
-elementwise_op({.name = "Mod", .traits = integral, .operands = {divisor(1)}, .contents = mod_contents, .range = mod_range, .fold = fold_mod, .needs_before = each_element<before_mod>}),
+elementwise_op({.name = "Mod", .traits = integral | has_steps, .operands = {divisor(1)}, .contents = mod_contents, .range = mod_range, .fold = fold_mod, .needs_before = each_element<before_mod>}),
 elementwise_op({.name = "Pow", .operands = {{.position = 0, .needs = base_needs, .harmless = any_positive}, {.position = 1, .needs = exponent_needs}},
   .range = pow_range, .formula = {.reals = [](double a, double b) {
     return std::pow(a, b); }, .sizes = small_power}}),
@@ -357,7 +358,7 @@ elementwise_op({.name = "Abs", .traits = ring, .numerics = Numerics::exact, .ran
     return std::abs(x); }, [](const Expr& x, const Expr&) {
     return max(x, -x).at_least(0); }},
   .needs_before = each_element<before_abs>}),
-elementwise_op({.name = "Sign", .traits = selects, .numerics = Numerics::orders, .operands = {{.position = 0, .need = {.landmarks = {0}}}}, .range = rounded_range<sign_of>,
+elementwise_op({.name = "Sign", .traits = selects | has_steps, .numerics = Numerics::orders, .operands = {{.position = 0, .need = {.landmarks = {0}}}}, .range = rounded_range<sign_of>,
   .formula = {[](Int x, Int) -> Int {
     return (x > 0) - (x < 0); }, [](double x, double) {
     return x > 0 ? 1 : x < 0 ? -1 : x; }}}),

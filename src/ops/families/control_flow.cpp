@@ -40,6 +40,14 @@ void export_if(Draft& draft) {
   }
 }
 
+void export_scan(Draft& draft) {
+  for (const char* axes : {"scan_input_axes", "scan_output_axes"}) {
+    const bool is_negative =
+        std::ranges::any_of(draft.node.attr<Dims>(axes, {}), [](int64_t axis) { return axis < 0; });
+    if (is_negative && draft.goes_back_before(11)) draft.refuse_before(11, "has no negative axis");
+  }
+}
+
 /// What holds of a value in every round: no constant, and no range.
 Fact outline_of(const Fact& fact) {
   Fact outline{.type = fact.type, .container = fact.container, .shape = fact.shape};
@@ -273,7 +281,7 @@ Definitions control_flow_ops() {
        .traits = repeats | ends_by_condition,
        .operands = {{.position = 0, .need = {.valid = {0, 5, true}}}},
        .shape = loop_shape},
-      {.name = "Scan", .traits = repeats, .shape = scan_shape},
+      {.name = "Scan", .traits = repeats, .shape = scan_shape, .on_export = export_scan},
       {.name = "onnxfit.BatchedScan",
        .traits = repeats,
        .shape = batched_scan_shape,

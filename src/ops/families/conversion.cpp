@@ -153,7 +153,7 @@ void export_quantize(Draft& draft) {
 Definitions conversion_ops() {
   return {
       elementwise_op({.name = "Cast",
-                      .traits = converts,
+                      .traits = converts | has_steps,
                       .operands = {{.position = 0, .needs = cast_needs}},
                       .type = type_by_attribute,
                       .contents = cast_contents,
@@ -163,7 +163,7 @@ Definitions conversion_ops() {
                       .on_import = refuse_first_version,
                       .on_export = export_cast}),
       {.name = "CastLike",
-       .traits = converts,
+       .traits = converts | has_steps,
        .type = type_of_input<1>,
        .shape = same_shape,
        .contents = cast_contents,
@@ -173,7 +173,7 @@ Definitions conversion_ops() {
        .on_export = export_cast},
       {.name = "BitCast", .type = type_by_attribute, .shape = same_shape},
       {.name = "QuantizeLinear",
-       .traits = quantizes,
+       .traits = quantizes | has_steps,
        .operands = {scale_operand(1)},
        .type = quantize_type,
        .shape = same_shape,

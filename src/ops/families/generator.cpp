@@ -166,7 +166,7 @@ Definitions generator_ops() {
        .range = zero_or_one_range,
        .fold = fold_eye},
       {.name = "Range",
-       .traits = integral,
+       .traits = integral | has_steps,
        .operands = {{0, Role::extents, {.valid = {0, 2}}},
                     {1, Role::extents, {.valid = {1, 9}}},
                     {2, Role::extents, {.valid = {1, 2}}}},

@@ -21,7 +21,7 @@ void comparison_range(Inference& c) {
 template <class Compare>
 OpDefinition comparison_op(std::string_view name, Expr (*sizes)(const Expr&, const Expr&), Trait traits = none) {
   return elementwise_op({.name = name,
-                         .traits = traits | selects,
+                         .traits = traits | selects | has_steps,
                          .numerics = Numerics::exact,
                          .operands = compared_operands(),
                          .type = gives<Type::boolean>,

@@ -264,7 +264,7 @@ void max_roi_pool_shape(Inference& c) {
 Definitions resampling_ops() {
   return {
       {.name = "Resize",
-       .traits = resamples,
+       .traits = resamples | has_steps,
        .operands = {{.position = resize_scales, .role = Role::extents, .needs = resize_needs<resize_scales>},
                     {.position = resize_sizes, .role = Role::sizes, .needs = resize_needs<resize_sizes>}},
        .shape = resize_shape,

@@ -223,7 +223,7 @@ void add_copies_to_outputs(Graph& graph, const std::function<bool(size_t output)
 
 bool adapt_interface(Model& model, const Target& target, const RewriteOptions& rewrite_options,
                      std::span<const std::string> padded_outputs, const std::function<bool(const Node&)>& is_refused) {
-  if (std::ranges::contains(rewrite_options.banned, pass_name)) return false;
+  if (rewrite_options.bans(pass_name)) return false;
   InterfaceAdapter adapter(model, target, rewrite_options, padded_outputs, is_refused);
   bool has_changed = false;
   const auto attempt = [&](bool (InterfaceAdapter::*change)(size_t), size_t position) {

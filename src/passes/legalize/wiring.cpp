@@ -36,7 +36,7 @@ void tie(Graph& graph, size_t output, Value* input, const RewriteOptions& rewrit
 }  // namespace
 
 bool tie_loose_ports(Model& model, const Target& target, const RewriteOptions& rewrite_options) {
-  if (std::ranges::contains(rewrite_options.banned, pass_name)) return false;
+  if (rewrite_options.bans(pass_name)) return false;
   Graph& graph = *model.graph;
   const auto first_input = std::ranges::find_if(graph.inputs(), can_be_tied);
   const size_t first_output = std::ranges::find_if(graph.outputs(), can_be_tied) - graph.outputs().begin();

@@ -43,8 +43,7 @@ void bind_inputs(Model& model, const Binding& bind) {
 }
 
 bool share_a_symbol(const Expr& a, const Expr& b) {
-  const std::vector<Expr> others = b.symbols();
-  return std::ranges::any_of(a.symbols(), [&](const Expr& symbol) { return std::ranges::contains(others, symbol); });
+  return std::ranges::any_of(a.symbols(), [&](const Expr& symbol) { return b.mentions(symbol); });
 }
 
 bool SizeTracker::is_known(const Fact& fact) const {

@@ -12,15 +12,12 @@ namespace {
 /// Whether the last bit of the value may change a later result by a whole step, as at a Floor. The walk ends at nodes
 /// that round more than that bit themselves.
 bool may_reach_a_step(const Value& value) {
-  static constexpr std::string_view steps[] = {"Cast",           "Ceil",  "Equal",       "Floor",         "Greater",
-                                               "GreaterOrEqual", "Less",  "LessOrEqual", "Mod",           "Range",
-                                               "Resize",         "Round", "Sign",        "QuantizeLinear"};
   constexpr size_t longest_walk = 64;
   std::vector<const Value*> reached{&value};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const Use& use : reached[next]->uses()) {
       const Node& reader = *use.node;
-      if (std::ranges::contains(steps, reader.op) || reached.size() > longest_walk) return true;
+      if (has_trait(reader, Trait::has_steps) || reached.size() > longest_walk) return true;
       if (numerics_of(reader) <= Numerics::arithmetic) reached.append_range(reader.outputs());
     }
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "rules/lower/numerics.hpp"
+#include "rules/lower/special_values.hpp"
 
 namespace onnxfit {
 namespace {
@@ -30,7 +31,8 @@ ValueRefs abs_by_relu(const Node&, Builder& b) {
 ValueRefs sign_by_comparisons(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   if (is_integer(x.type())) return {x.range().low < 0 ? clip(x, -1, 1) : minimum(x, 1)};
-  return {as_number(greater(x, 0), x.type()) - as_number(less(x, 0), x.type())};
+  const ValueRef sign = as_number(greater(x, 0), x.type()) - as_number(less(x, 0), x.type());
+  return {may_be_nan(x) ? sign + clip(x, -1, 1) * 0 : sign};
 }
 
 ValueRefs reciprocal_as_div(const Node&, Builder& b) { return {1 / b.input(0)}; }

@@ -1,5 +1,6 @@
 // MaxPool, AveragePool, LpPool, their global forms, and MaxUnpool.
 #include <algorithm>
+#include <bit>
 
 #include "rules/lower/axis_map.hpp"
 #include "rules/lower/layers.hpp"
@@ -41,19 +42,25 @@ double divisor(const Node& node, const Window& window, int64_t axis, int64_t siz
   return std::max(count, 1.0);
 }
 
-/// Turns averages over whole windows, zeros and all, into what the node computes.
-ValueRef corrected(const Node& node, ValueRef x, ValueRef averages) {
+/// What the taps of a sum are divided by to keep it in range. A power of two loses no bit, so a mean that is exact in
+/// the original, and may tie with another number, stays exact.
+double exact_scale(int64_t taps) { return static_cast<double>(std::bit_ceil(static_cast<uint64_t>(taps))); }
+
+/// Turns sums over whole windows, zeros and all, that were divided by `scale` into what the node computes.
+ValueRef averaged(const Node& node, ValueRef x, ValueRef sums, double scale) {
   const Window window = window_of(node, x);
-  if (!flag(node, "ceil_mode") && (flag(node, "count_include_pad") || !window.is_padded())) return averages;
-  ValueRef factors;
-  for (int64_t axis = 0; axis < window.axes(); ++axis) {
-    std::vector<double> line(averages.dim(2 + axis));
-    for (int64_t output = 0; output < std::ssize(line); ++output) {
-      line[output] = static_cast<double>(window.kernel[axis]) / divisor(node, window, axis, x.dim(2 + axis), output);
-    }
-    factors = times(along_axis(reals(x, {std::ssize(line)}, line), 2 + axis, x.rank()), factors);
+  if (!flag(node, "ceil_mode") && (flag(node, "count_include_pad") || !window.is_padded())) {
+    const auto taps = static_cast<double>(element_count(window.kernel));
+    return taps == scale ? sums : sums / (taps / scale);
   }
-  return times(averages, factors);
+  ValueRef divisors;
+  for (int64_t axis = 0; axis < window.axes(); ++axis) {
+    std::vector<double> line(sums.dim(2 + axis));
+    for (int64_t output = 0; output < std::ssize(line); ++output)
+      line[output] = divisor(node, window, axis, x.dim(2 + axis), output) / (axis == 0 ? scale : 1);
+    divisors = times(along_axis(reals(x, {std::ssize(line)}, line), 2 + axis, x.rank()), divisors);
+  }
+  return sums / divisors;
 }
 
 ValueRefs pool_with_explicit_pads(const Node& node, Builder& b) {
@@ -93,34 +100,37 @@ ValueRefs average_pool_after_padding(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   const Window window = covering_window(node, x);
   only_if(window.is_padded() || flag(node, "count_include_pad"));
-  return {corrected(node, x, b.op("AveragePool", {padded(x, window)}, window.unpadded().written_over({})))};
+  const ValueRef means = b.op("AveragePool", {padded(x, window)}, window.unpadded().written_over({}));
+  return {averaged(node, x, means, static_cast<double>(element_count(window.kernel)))};
 }
 
 ValueRefs average_pool_as_conv(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   const Window window = covering_window(node, x);
-  const double share = 1 / static_cast<double>(element_count(window.kernel));
-  require(!b.options().half_floats || share >= 0x1p-14, "its weights would vanish in FP16");
-  const ValueRef weights = b.full(x.type(), joined({x.dim(1), 1}, window.kernel), share);
-  return {corrected(node, x, b.op("Conv", {x, weights}, window.written_over({{"group", x.dim(1)}})))};
+  const double scale = exact_scale(element_count(window.kernel));
+  require(!b.options().half_floats || scale <= 0x1p14, "its weights would vanish in FP16");
+  const ValueRef weights = b.full(x.type(), joined({x.dim(1), 1}, window.kernel), 1 / scale);
+  return {averaged(node, x, b.op("Conv", {x, weights}, window.written_over({{"group", x.dim(1)}})), scale)};
 }
 
 template <ValueRef (AxisMap::*apply)(ValueRef, int64_t) const>
 ValueRefs average_pool_axis_by_axis(const Node& node, Builder& b) {
   ValueRef x = b.input(0);
   const Window window = window_of(node, x);
+  double scale = 1;
   for (int64_t axis = window.axes() - 1; axis >= 0; --axis) {
     AxisMap map(x.dim(2 + axis), b.result().dim(2 + axis));
+    const double share = 1 / exact_scale(window.kernel[axis]);
     for (int64_t output = 0; output < map.outputs(); ++output) {
-      const double share = 1 / divisor(node, window, axis, map.inputs(), output);
       for (int64_t tap = 0; tap < window.kernel[axis]; ++tap) {
         const int64_t position = window.source(axis, output, tap);
         if (position >= 0 && position < map.inputs()) map.add(output, position, share);
       }
     }
     x = (map.*apply)(x, 2 + axis);
+    scale /= share;
   }
-  return {x};
+  return {averaged(node, b.input(0), x, scale)};
 }
 
 ValueRefs pool_of_image(const Node& node, Builder& b) {

@@ -35,6 +35,8 @@ class Compiler {
   /// Of the file that it compiles to. Empty if it writes none.
   virtual std::string extension() const = 0;
   virtual bool runs_models() const = 0;
+  /// The results that it gives are those of a device that holds FP16.
+  virtual bool computes_in_half() const { return false; }
   virtual bool reads_inputs() const = 0;
   virtual CompileResult compile(const CompileJob& job) = 0;
 };

@@ -29,6 +29,7 @@ class PythonCompiler : public Compiler {
   std::string name() const override { return recipe_.name; }
   std::string extension() const override { return recipe_.extension; }
   bool runs_models() const override { return recipe_.runs_models; }
+  bool computes_in_half() const override { return recipe_.fp16; }
   bool reads_inputs() const override { return true; }
 
   CompileResult compile(const CompileJob& job) override {

@@ -51,7 +51,7 @@ void require_sense(const Recipe& recipe, const Entry& table) {
 
 Recipe read_recipe(const Entry& table) {
   table.allow_only({"description", "megabytes", "conda", "pip", "pip_no_deps", "worker", "preload", "command",
-                    "extension", "runs_models", "stand_in", "environment"});
+                    "extension", "runs_models", "fp16", "stand_in", "environment"});
   Recipe recipe = recipe_for_command(table.text_of("command"));
   recipe.name = table.key;
   recipe.folder = Path(*table.file).parent_path();
@@ -65,6 +65,7 @@ Recipe read_recipe(const Entry& table) {
   recipe.stand_in = table.text_of("stand_in");
   if (const Entry* size = table.find("megabytes")) recipe.megabytes = size->integer();
   if (const Entry* runs = table.find("runs_models")) recipe.runs_models = runs->flag();
+  if (const Entry* is_half = table.find("fp16")) recipe.fp16 = is_half->flag();
   if (const Entry* variables = table.find("environment")) {
     for (const Entry& variable : variables->fields()) recipe.environment[variable.key] = variable.text();
   }

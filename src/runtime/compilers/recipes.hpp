@@ -29,6 +29,8 @@ struct Recipe {
   std::string extension;
   /// The worker computes results on this machine, which are then compared.
   bool runs_models = false;
+  /// It computes them in FP16.
+  bool fp16 = false;
   /// What computes them, if the compiled model itself does not.
   std::string stand_in;
   std::map<std::string, std::string> environment;

@@ -2,9 +2,11 @@
 
 #include <onnx/checker.h>
 #include <onnx/defs/parser.h>
+#include <onnx/defs/printer.h>
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <regex>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -23,6 +25,18 @@ std::string parse_text(const std::string& text) {
   if (const auto status = parser.Parse(model); !status.IsOK()) throw std::runtime_error(status.ErrorMessage());
   if (!parser.EndOfInput()) throw std::runtime_error("there is more text after the model");
   return model.SerializeAsString();
+}
+
+std::string print_text(const std::string& bytes) {
+  onnx::ModelProto model = decoded(bytes);
+  model.clear_producer_name();
+  model.clear_producer_version();
+  model.mutable_graph()->set_name("g");
+  for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) node.clear_name();
+  // The printer gives each field of the header a line, and says of each attribute what kind it is.
+  const std::regex padding(R"(\n *(?=ir_version|>\n)|\n +(?= opset_import)|: (?:ints?|string)(?= =)| (?= [{\w])|\s+$)");
+  const std::string text = std::regex_replace(onnx::ProtoToString(model), padding, "");
+  return std::regex_replace(text, std::regex(R"(\s*\n\s*(?=[<{]))"), " ");
 }
 
 void fill_in_defaults(onnx::NodeProto& node, const onnx::OpSchema& schema) {
@@ -99,6 +113,10 @@ bool serve(std::string (*service)(const std::string&), const char* request, size
 
 bool onnxfit_parse_text(const char* request, size_t size, OnnxfitReply reply, void* context) {
   return serve(parse_text, request, size, reply, context);
+}
+
+bool onnxfit_print_text(const char* request, size_t size, OnnxfitReply reply, void* context) {
+  return serve(print_text, request, size, reply, context);
 }
 
 bool onnxfit_define_node(const char* request, size_t size, OnnxfitReply reply, void* context) {

@@ -12,6 +12,8 @@ using OnnxfitService = bool(const char* request, size_t size, OnnxfitReply reply
 
 /// ONNX text -> ModelProto.
 [[gnu::visibility("default")]] OnnxfitService onnxfit_parse_text;
+/// ModelProto -> ONNX text.
+[[gnu::visibility("default")]] OnnxfitService onnxfit_print_text;
 /// A ModelProto of one node -> the same, calling a local function that is ONNX's definition of the operator.
 [[gnu::visibility("default")]] OnnxfitService onnxfit_define_node;
 /// ModelProto -> nothing, if ONNX's checker and strict shape inference pass it.

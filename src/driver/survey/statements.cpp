@@ -1,13 +1,10 @@
 // The kinds of statement that a random program is made of. Floats may leave an operator's domain; integers do not.
 // Draws are separate statements or lie within braces, as the order of a call's arguments differs between compilers.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
-#include "graphs/program.hpp"
+#include "driver/survey/program.hpp"
 
-namespace onnxfit::fuzz {
+namespace onnxfit {
 namespace {
 
 using enum Type;
@@ -23,13 +20,6 @@ Variable anything(Program& p, int64_t lowest_rank = 0) {
 }
 int64_t any_axis(Program& p, const Variable& x) { return p.rng.between(0, x.rank() - 1); }
 int64_t either_way(Program& p, int64_t axis, const Variable& x) { return p.rng.flip() ? axis : axis - x.rank(); }
-
-/// "Softmax <axis = 1, keepdims = 0>"
-std::string call(std::string_view op, std::initializer_list<Attribute> attributes) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : attributes) parts.push_back(name + " = " + text_of(value));
-  return fmt::format("{} <{}>", op, fmt::join(parts, ", "));
-}
 
 std::string word(Program& p, std::initializer_list<const char*> choices) { return p.rng.one_of(choices); }
 
@@ -343,37 +333,14 @@ void ranked_selection(Program& p) {
 
 }  // namespace
 
-Program random_program(uint64_t seed, bool is_tame) {
-  Program program(seed);
-  for (int64_t left = program.rng.between(2, 6); left > 0;) {
-    const auto recipe = program.rng.one_of({activation,
-                                            function_on_its_domain,
-                                            arithmetic,
-                                            arithmetic,
-                                            other_arithmetic,
-                                            logic,
-                                            choice,
-                                            cast,
-                                            reduction,
-                                            along_an_axis,
-                                            along_an_axis,
-                                            reshaping,
-                                            reshaping,
-                                            slicing,
-                                            slicing,
-                                            growing,
-                                            gathering,
-                                            gathering,
-                                            scattering,
-                                            product,
-                                            layer,
-                                            layer,
-                                            selection});
-    const bool is_special = !is_tame && program.rng.between(0, 7) == 0;
-    if (program.attempt(is_special ? program.rng.one_of({special_values, special_values, ranked_selection}) : recipe))
-      --left;
-  }
-  return program;
+Step any_statement(Rng& rng) {
+  // clang-format off
+  return rng.one_of({activation, function_on_its_domain, arithmetic, arithmetic, other_arithmetic, logic, choice, cast,
+                     reduction, along_an_axis, along_an_axis, reshaping, reshaping, slicing, slicing, growing, gathering,
+                     gathering, scattering, product, layer, layer, selection});
+  // clang-format on
 }
 
-}  // namespace onnxfit::fuzz
+Step any_special_statement(Rng& rng) { return rng.one_of({special_values, special_values, ranked_selection}); }
+
+}  // namespace onnxfit

@@ -1,4 +1,4 @@
-#include "graphs/program.hpp"
+#include "driver/survey/program.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,19 +7,27 @@
 #include <ranges>
 #include <set>
 
-#include "support/error.hpp"
+#include "driver/diagnose/witness.hpp"
+#include "io/onnx/onnx_io.hpp"
+#include "ops/infer.hpp"
 
-namespace onnxfit::fuzz {
+namespace onnxfit {
 namespace {
 
-constexpr int64_t most_elements = 4096;
+constexpr int64_t most_elements = 4096, most_written_weights = 8;
 
 std::string declaration(const Variable& variable) {
-  return fmt::format("{}{} {}", variable.type, variable.dims.empty() ? "" : "[" + test::listed(variable.dims) + "]",
-                     variable);
+  return fmt::format("{}{} {}", variable.type,
+                     variable.dims.empty() ? "" : fmt::format("[{}]", fmt::join(variable.dims, ",")), variable);
 }
 
 }  // namespace
+
+std::string call(std::string_view op, std::initializer_list<Attribute> attributes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : attributes) parts.push_back(name + " = " + text_of(value));
+  return fmt::format("{} <{}>", op, fmt::join(parts, ", "));
+}
 
 std::string Program::next_name(char letter) const { return fmt::format("{}{}", letter, lines_.size()); }
 
@@ -31,14 +39,26 @@ Variable Program::input(Type type, const Dims& dims) {
 
 Variable Program::constant(const Tensor& tensor) {
   const Variable variable{next_name('c'), tensor.type(), tensor.dims()};
-  const std::string values =
-      is_float(tensor.type()) ? fmt::format("{:.9g}", fmt::join(tensor.doubles(), ",")) : test::listed(tensor.ints());
+  const std::string values = is_float(tensor.type()) ? fmt::format("{:.9g}", fmt::join(tensor.doubles(), ","))
+                                                     : fmt::format("{}", fmt::join(tensor.ints(), ","));
   lines_.push_back({Line::Kind::constant, fmt::format("{} = {{{}}}", declaration(variable), values), {variable}});
   return variable;
 }
 
 Variable Program::weights(Type type, const Dims& dims) {
   const int64_t count = element_count(dims);
+  if (sizes_ == Sizes::lifelike) {
+    const auto is_alike = [&](const Line& line) {
+      return line.kind == Line::Kind::weights && line.results[0].type == type && line.results[0].dims == dims;
+    };
+    if (const auto shared = std::ranges::find_if(lines_, is_alike); shared != lines_.end() && rng.flip())
+      return shared->results[0];
+    if (count > most_written_weights) {
+      const Variable variable{fmt::format("{}{}", stored_prefix, lines_.size()), type, dims};
+      lines_.push_back({Line::Kind::weights, declaration(variable), {variable}});
+      return variable;
+    }
+  }
   if (is_float(type)) return constant(Tensor::from_doubles(type, dims, rng.reals(count, -1, 1)));
   return constant(
       Tensor::from_ints(type, dims, type == Type::boolean ? rng.ints(count, 0, 1) : rng.ints(count, -4, 4)));
@@ -57,7 +77,8 @@ Variable Program::add(const std::string& call, const std::vector<Variable>& oper
 
   Line& added = lines_.back();
   try {
-    const Model model = test::model_of(text(names));
+    const Model model = parse_model(text_header(opset) + text(names));
+    infer(*model.graph);
     for (int i = 0; i < output_count; ++i) {
       const Fact& fact = model.graph->nodes().back().output(i)->fact;
       if (!fact.shape || fact.type == Type::unknown) throw Misfit{};
@@ -76,7 +97,7 @@ Variable Program::add(const std::string& call, const std::vector<Variable>& oper
 std::vector<Variable> Program::candidates(const std::function<bool(const Variable&)>& wanted) const {
   std::vector<Variable> found;
   for (const Line& line : lines_) {
-    if (line.kind != Line::Kind::constant && !line.is_open)
+    if ((line.kind == Line::Kind::input || line.kind == Line::Kind::statement) && !line.is_open)
       std::ranges::copy_if(line.results, std::back_inserter(found), wanted);
   }
   return found;
@@ -94,7 +115,17 @@ Variable Program::pick(std::initializer_list<Type> types, int64_t lowest_rank, i
   const Type type = rng.one_of(types);
   const int64_t rank =
       rng.between(std::max<int64_t>(lowest_rank, 1), std::max(lowest_rank, std::min<int64_t>(highest_rank, 4)));
-  return input(type, rng.ints(rank, 1, 6));
+  return input(type, any_dims(rank));
+}
+
+Dims Program::any_dims(int64_t rank) {
+  if (sizes_ == Sizes::tiny) return rng.ints(rank, 1, 6);
+  Dims dims(rank);
+  do {
+    for (int64_t& size : dims) size = rng.one_of({1, 2, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 17, 24, 32, 64});
+    if (rank > 1 && rng.between(0, 3) > 0) dims[0] = 1;
+  } while (element_count(dims) > most_elements / 2);
+  return dims;
 }
 
 Variable Program::some(Type type, const Dims& dims) {
@@ -146,7 +177,9 @@ std::string Program::text(const std::vector<std::string>& outputs, bool is_open)
     if (std::ranges::none_of(line.results, [&](const Variable& result) { return needed.contains(result.name); }))
       continue;
     needed.insert(line.reads.begin(), line.reads.end());
-    auto& part = line.kind == Line::Kind::input ? inputs : line.kind == Line::Kind::constant ? constants : statements;
+    auto& part = line.kind == Line::Kind::statement  ? statements
+                 : line.kind == Line::Kind::constant ? constants
+                                                     : inputs;
     part.insert(part.begin(), line.text);
     if (is_open && line.kind == Line::Kind::input && line.results[0].rank() > 0)
       part.front().insert(part.front().find('[') + 1, "n");
@@ -166,4 +199,4 @@ std::string Program::text(const std::vector<std::string>& outputs, bool is_open)
                      fmt::join(constants, ", "), fmt::join(statements, "\n  "));
 }
 
-}  // namespace onnxfit::fuzz
+}  // namespace onnxfit

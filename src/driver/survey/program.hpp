@@ -2,13 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <span>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "helpers/testing.hpp"
+#include "ir/attributes.hpp"
+#include "support/rng.hpp"
 
-namespace onnxfit::fuzz {
+namespace onnxfit {
 
 struct Variable {
   std::string name;
@@ -24,9 +25,17 @@ struct Misfit {};
 
 class Program {
  public:
-  explicit Program(uint64_t seed) : rng(seed) {}
+  /// The opset that its text is written in.
+  static constexpr int opset = 21;
+  enum class Sizes : uint8_t {
+    /// Axes of up to 6, and weights that are written out.
+    tiny,
+    /// Mostly a batch of one, and axes on both sides of a compiler's tile sizes. Weights go as in a witness.
+    lifelike,
+  };
+  Program(uint64_t seed, Sizes sizes) : rng(seed), sizes_(sizes) {}
 
-  test::Rng rng;
+  Rng rng;
 
   Variable input(Type type, const Dims& dims);
   Variable constant(const Tensor& tensor);
@@ -35,6 +44,9 @@ class Program {
   Variable weights(Type type, const Dims& dims);
   /// Adds `call`, such as "Softmax <axis = 1>". Throws Misfit if it is invalid, or its result is large or empty.
   Variable add(const std::string& call, const std::vector<Variable>& operands, int output_count = 1);
+
+  /// The last statement's result at this position.
+  Variable last_result(size_t position) const { return lines_.back().results.at(position); }
 
   /// A computed value or an input, recent ones more often; a new input if none will do.
   Variable pick(std::initializer_list<Type> types, int64_t lowest_rank = 0, int64_t highest_rank = 5);
@@ -56,7 +68,7 @@ class Program {
 
  private:
   struct Line {
-    enum class Kind : uint8_t { input, constant, statement } kind;
+    enum class Kind : uint8_t { input, constant, weights, statement } kind;
     std::string text;
     std::vector<Variable> results;
     std::vector<std::string> reads;
@@ -65,11 +77,21 @@ class Program {
   };
   std::vector<Variable> candidates(const std::function<bool(const Variable&)>& wanted) const;
   std::string next_name(char letter) const;
+  Dims any_dims(int64_t rank);
 
+  Sizes sizes_;
   std::vector<Line> lines_;
 };
 
-/// The same seed gives the same program. With `is_tame`, no statement makes an infinity, NaN or a fill.
-Program random_program(uint64_t seed, bool is_tame = false);
+/// "Softmax <axis = 1, keepdims = 0>"
+std::string call(std::string_view op, std::initializer_list<Attribute> attributes);
 
-}  // namespace onnxfit::fuzz
+using Step = void (*)(Program&);
+/// One operator in any of its forms, with what keeps its operands valid.
+Step any_statement(Rng& rng);
+/// One that makes an infinity, NaN or a fill, or ranks rows that may be left out.
+Step any_special_statement(Rng& rng);
+/// A layer of a network, in one of the ways in which exporters write it.
+Step any_block(Rng& rng);
+
+}  // namespace onnxfit

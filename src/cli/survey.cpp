@@ -1,0 +1,27 @@
+#include "cli/command.hpp"
+#include "cli/report/compiler_views.hpp"
+
+namespace onnxfit {
+
+Command survey_command() {
+  const auto request = std::make_shared<SurveyRequest>();
+  return {
+      "survey",
+      "Search for graphs that the real compiler fails on, and write a constraint for each kind",
+      {"onnxfit survey -t opencv-4 -o found.toml", "onnxfit survey -t opset-13 --compiler 'mycc {}' -o mychip.toml"},
+      Options{target_option(request->target),
+              {"-o,--output", "FILE.toml", "The target file to write, or that of a survey to go on with",
+               &request->output, true},
+              {"--model", "FILE", "Also try blocks that are cut out of these models", &request->models, false, true},
+              {"--patience", "N", "Stop once this many graphs in a row show nothing new (default 1000)",
+               &request->patience},
+              {"--graphs", "N", "Stop once this many graphs have been tried in all", &request->graphs},
+              {"--seed", "N", "Draw other graphs", &request->seed}} +
+          compiler_options(request->compiler),
+      [request](const Console& console) {
+        console.show(survey(*request));
+        return exit_yes;
+      }};
+}
+
+}  // namespace onnxfit
