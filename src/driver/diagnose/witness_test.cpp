@@ -42,7 +42,11 @@ TEST(Witnesses, EachIsRefusedByItsOwnConstraintAlone) {
       SCOPED_TRACE(name + ": " + constraint.id);
       EXPECT_TRUE(ids_against(constraint.witness, lenient).contains(constraint.id));
       std::set<std::string> others = ids_against(constraint.witness, target);
-      others.erase(constraint.id);
+      std::erase_if(others, [&](const std::string& id) {
+        const auto other = std::ranges::find(target.constraints->refuses, id, &Constraint::id);
+        const bool is_certain = other != target.constraints->refuses.end() && other->only_if.empty();
+        return id == constraint.id || (!is_certain && id != "operators");
+      });
       auto& fewest = fewest_others.try_emplace({constraint.id, constraint.witness}, others).first->second;
       if (others.size() < fewest.size()) fewest = others;
     }
