@@ -193,23 +193,6 @@ TEST(Causes, WhatDependsOnTheDataIsMendedButNotHeldAgainstTheFile) {
             "Relu: it fails, if x is 3");
 }
 
-/// The ids of all causes in the file as it is, those that show only on some data among them.
-std::vector<std::string> ids_of(const Target& target, const Model& model) {
-  std::vector<std::string> ids;
-  const auto add = [&](const std::vector<TargetCause>& causes) {
-    for (const TargetCause& cause : causes) ids.push_back(cause.id.substr(0, cause.id.find('/')));
-  };
-  const auto shapes = shape_tensors(*model.graph);
-  for (const Node* node : model.graph->all_nodes()) {
-    const Setting setting{model.opset, true, shapes.contains(node->output())};
-    add(target.causes(*node, setting));
-    add(target.data_dependent_causes(*node, setting));
-  }
-  for (const Value* input : model.graph->inputs()) add(target.input_causes(*input));
-  for (const Value* output : model.graph->outputs()) add(target.output_causes(*output));
-  return ids;
-}
-
 TEST(BuiltInTargets, EachHasItsNameAndADescription) {
   for (const std::string& name : builtin_target_names()) {
     EXPECT_EQ(find_target(name).name, name);
