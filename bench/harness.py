@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import subprocess
@@ -11,6 +12,7 @@ import time
 import venv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
@@ -43,6 +45,10 @@ def measure(command: list[str | Path], limit: float) -> Run:
         process.returncode = os.waitstatus_to_exitcode(status)
     failure = "" if process.returncode == 0 else f"over {limit:.0f} s" if seconds >= limit else "failed"
     return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, failure)
+
+
+def report(*words: str | Path) -> Any:
+    return json.loads(subprocess.run([ONNXFIT, *words, "--json"], stdout=subprocess.PIPE, text=True).stdout)
 
 
 def machine() -> str:

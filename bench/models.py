@@ -3,6 +3,7 @@
 python models.py make FOLDER
 python models.py make-large FOLDER
 python models.py count MODEL
+python models.py witness TEXT MODEL
 """
 
 import sys
@@ -140,11 +141,27 @@ def count(graph: onnx.GraphProto) -> int:
     return len([node for node in graph.node if node.op_type != "Constant"]) + sum(map(count, inner))
 
 
+def save_witness(text: str, path: str) -> None:
+    """An input whose name starts with "stored" stands for a constant."""
+    model = parser.parse_model(text)
+    for port in [port for port in model.graph.input if port.name.startswith("stored")]:
+        kind = port.type.tensor_type
+        values = np.random.default_rng(0).uniform(0.1, 1, [size.dim_value for size in kind.shape.dim])
+        stored = np.asarray(values, onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+        model.graph.initializer.append(numpy_helper.from_array(stored, port.name))
+        model.graph.input.remove(port)
+    onnx.save(model, path)
+
+
 if __name__ == "__main__":
-    makers = {"make": make, "make-large": make_large}
-    if len(sys.argv) != 3 or sys.argv[1] not in (*makers, "count"):
-        sys.exit(__doc__)
-    if sys.argv[1] in makers:
-        makers[sys.argv[1]](Path(sys.argv[2]))
-    else:
-        print(count(onnx.load(sys.argv[2], load_external_data=False).graph))
+    match sys.argv[1:]:
+        case ["make", folder]:
+            make(Path(folder))
+        case ["make-large", folder]:
+            make_large(Path(folder))
+        case ["count", path]:
+            print(count(onnx.load(path, load_external_data=False).graph))
+        case ["witness", text, path]:
+            save_witness(text, path)
+        case _:
+            sys.exit(__doc__)

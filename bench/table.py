@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from harness import ONNXFIT
-
-
-def report(*words: str | Path) -> Any:
-    return json.loads(subprocess.run([ONNXFIT, *words, "--json"], stdout=subprocess.PIPE, text=True).stdout)
+from harness import report
 
 
 def shape_flags(model: Path) -> list[str]:

@@ -84,6 +84,12 @@ def table_command(words: list[str]) -> int:
     return call("python", ROOT / "bench" / "table.py", *words)
 
 
+def healing_command(words: list[str]) -> int:
+    """Count the refusals that `fix --confirm` mends when a target file lacks their constraint."""
+    build.build()
+    return call("python", ROOT / "bench" / "healing.py", *words)
+
+
 def lint_command(words: list[str]) -> int:
     """Run clang-format, clang-tidy, ruff and mypy."""
     parser = argparse.ArgumentParser("./dev lint", description=lint_command.__doc__)
@@ -112,6 +118,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "bench": bench_command,
     "scale": scale_command,
     "table": table_command,
+    "healing": healing_command,
     "lint": lint_command,
     "wheel": wheel_command,
     "install": install_command,

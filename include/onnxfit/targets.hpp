@@ -10,6 +10,8 @@ struct TargetDescription {
     std::string id;
     std::vector<std::string> ops;
     std::string why, effect, evidence;
+    /// ONNX text. May be empty.
+    std::string witness;
   };
   std::string name, description;
   std::vector<std::string> aliases;

@@ -94,6 +94,8 @@ def split(
     max_rows: int | None = None,
     allow_approximate: bool = False,
     verify: bool = True,
+    confirm: bool = False,
+    compiler: str | None = None,
     report: FilePath | None = None,
 ) -> SplitResult:
     """Fixes what can be fixed, and cuts the rest into stages for the host, in the folder `output`."""
@@ -101,6 +103,7 @@ def split(
         words = [scratch.model(model), f"--output={path_word(output)}", *optional("--no-verify", not verify)]
         words += repeated("--host", host) + repeated("--cut", cut) + repeated("--reading", readings)
         words += scratch.input_words(shapes, inputs, constants, ranges)
+        words += optional("--confirm", confirm) + optional("--compiler", compiler)
         return decode(SplitResult, call("split", words + _target_words(target, max_rows, allow_approximate, report)))
 
 

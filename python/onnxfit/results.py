@@ -132,6 +132,7 @@ class FixResult:
     original: CheckResult
     #: The fitted onnx.ModelProto, if no output path was given.
     model: Any = dataclasses.field(default=None, repr=False)
+    learned_file: str = ""
 
     def __bool__(self) -> bool:
         return self.fits
@@ -162,6 +163,7 @@ class Stage:
     nodes: int
     work: float
     host_nodes: list[HostNode]
+    confirmation: Optional[Confirmation] = None
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,8 @@ class SplitResult:
     notes: list[str]
     verification: Optional[Verification]
     original: CheckResult
+    learned: str = ""
+    learned_file: str = ""
 
     def __bool__(self) -> bool:
         return self.succeeded

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "analysis/shape_flow.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "support/error.hpp"

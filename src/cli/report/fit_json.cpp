@@ -8,8 +8,9 @@ constexpr int report_format = 1;
 
 Json described(const TargetDescription& target) {
   Json refusals = Json::array();
-  for (const auto& [id, ops, why, effect, evidence] : target.refusals) {
-    refusals.push_back({{"id", id}, {"ops", ops}, {"why", why}, {"effect", effect}, {"evidence", evidence}});
+  for (const auto& [id, ops, why, effect, evidence, witness] : target.refusals) {
+    refusals.push_back(
+        {{"id", id}, {"ops", ops}, {"why", why}, {"effect", effect}, {"evidence", evidence}, {"witness", witness}});
   }
   return {{"name", target.name},
           {"description", target.description},

@@ -8,6 +8,7 @@
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "onnxfit/fix.hpp"
+#include "onnxfit/split.hpp"
 #include "support/error.hpp"
 
 namespace onnxfit {
@@ -53,13 +54,12 @@ TEST_F(WithCompiler, FixLearnsWhatTheTargetFileLacks) {
       fix({.model = model(scatters), .target = "opset-13", .output = output_, .confirm = compiler.choice("{} {out}")});
   EXPECT_TRUE(result.fits);
   EXPECT_EQ(test::count_ops(load_model(output_), "ScatterND"), 0);
-  EXPECT_EQ(
-      result.learned,
-      "extends = \"opset-13\"\n\n[[refuses]]\nop = \"ScatterND\"\nsays = \"no such type\"\nevidence = \"measured\"\n");
+  EXPECT_TRUE(result.learned.contains("op = \"ScatterND\"\nsays = \"no such type\"\n")) << result.learned;
   EXPECT_EQ(read_file(folder_ / "out.compiled"), "blob\n");
 
-  write_file(folder_ / "kept.toml", result.learned);
-  EXPECT_FALSE(check({model_, folder_ / "kept.toml"}).fits);
+  EXPECT_EQ(read_file(result.learned_file), result.learned);
+  EXPECT_FALSE(result.learned.contains("written_1"));
+  EXPECT_FALSE(check({model_, result.learned_file}).fits);
 }
 
 TEST_F(WithCompiler, FixForbidsOnlyTheFormThatFails) {
@@ -77,7 +77,61 @@ TEST_F(WithCompiler, FixLearnsAChain) {
                                 .output = output_,
                                 .confirm = FakeCompiler("! { has Neg && has Softsign; }").choice()});
   EXPECT_TRUE(result.fits);
-  EXPECT_TRUE(result.learned.contains("op = \"Softsign\"\nwhen.input0.producer.op = \"Neg\"")) << result.learned;
+  EXPECT_TRUE(result.learned.contains("when.pattern = \"t0 = Neg(_)  t1 = Softsign(t0)\"")) << result.learned;
+}
+
+TEST_F(WithCompiler, FixLearnsAFaultOfFourteenNodes) {
+  std::map<int, std::string> ops;
+  std::string all = "true";
+  for (const char* op : {"Tanh", "Neg", "Sin", "Abs", "Cos", "Erf", "Atan", "Exp", "Sqrt", "Asinh", "Selu", "Sigmoid",
+                         "Elu", "Softsign"}) {
+    ops[5 + std::ssize(ops)] = op;
+    all += fmt::format(" && has {}", op);
+  }
+  const FixResult result = fix({.model = chain(ops),
+                                .target = "opset-21",
+                                .output = output_,
+                                .confirm = FakeCompiler("! { " + all + "; }").choice()});
+  EXPECT_TRUE(result.fits);
+  EXPECT_TRUE(result.learned.contains("t13 = Softsign(t12)")) << result.learned;
+}
+
+TEST_F(WithCompiler, TheCompilerOverrulesARefusalButNotAWrongResult) {
+  model("g (float[3] x) => (float[1,n] y) { i = NonZero(x)  y = Cast<to = 1>(i) }");
+  const auto fixed_despite = [&](std::string_view effect, std::string_view compiler) {
+    write_file(folder_ / "wary.toml",
+               fmt::format("extends = 'opset-21'\nrefuses = [{{ when = {{}}, effect = '{}' }}]", effect));
+    return fix({.model = model_,
+                .target = folder_ / "wary.toml",
+                .output = output_,
+                .confirm = FakeCompiler(compiler).choice()});
+  };
+  EXPECT_FALSE(fixed_despite("wrong", "").fits);
+  EXPECT_FALSE(fixed_despite("refused", "exit 1").fits);
+  EXPECT_FALSE(exists(output_));
+  const FixResult result = fixed_despite("refused", "");
+  EXPECT_TRUE(result.fits && result.verification->passes() && exists(output_));
+  EXPECT_TRUE(result.original.warnings.at(0).message.starts_with("the compiler takes what the target file refuses"));
+}
+
+TEST_F(WithCompiler, SplitConfirmsEachTargetStageAndLearnsToo) {
+  const FakeCompiler compiler(R"(! has Softsign && echo blob > "$2")");
+  const SplitResult result = split({.model = chain({{3, "Softsign"}, {39, "Sin"}}),
+                                    .target = "opset-21",
+                                    .output = folder_ / "stages",
+                                    .host = {"Sin"},
+                                    .confirm = compiler.choice("{} {out}")});
+  ASSERT_TRUE(result.succeeded);
+  EXPECT_EQ(test::count_ops(load_model(folder_ / "stages/0_target.onnx"), "Softsign"), 0);
+  EXPECT_EQ(read_file(result.stages.at(0).confirmation->compiled), "blob\n");
+  EXPECT_FALSE(result.stages.at(1).confirmation);
+  EXPECT_TRUE(read_file(result.learned_file).contains("op = \"Softsign\""));
+  EXPECT_FALSE(split({.model = model_,
+                      .target = "opset-21",
+                      .output = folder_ / "none",
+                      .confirm = FakeCompiler("exit 1").choice()})
+                   .succeeded);
+  EXPECT_FALSE(exists(folder_ / "none"));
 }
 
 TEST_F(WithCompiler, FixWritesNothingThatTheCompilerRefuses) {

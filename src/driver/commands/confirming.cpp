@@ -115,12 +115,17 @@ bool Confirmer::confirm(const SourceModel& source, Fit& fit) {
 }
 
 bool Confirmer::overrules(const SourceModel& source, Fit& fit) {
-  if (!can_be_saved(fit.model) || has_known_wrong_result(fit, target_)) return false;
-  fit.model.ir_version = std::max(fit.model.ir_version, lowest_ir_version(fit.model));
-  save_fitted(fit.model, scratch_ / "refused.onnx");
+  // Padding that was left half done has operators that no file can hold.
+  std::optional<Fit> unpadded;
+  if (!can_be_saved(fit.model)) unpadded = onnxfit::fit(source, target_, {.pad = false});
+  Fit& refused = unpadded ? *unpadded : fit;
+  if (!can_be_saved(refused.model) || has_known_wrong_result(refused, target_)) return false;
+  refused.model.ir_version = std::max(refused.model.ir_version, lowest_ir_version(refused.model));
+  save_fitted(refused.model, scratch_ / "refused.onnx");
   const Progress progress("compiling with " + compiler_->name());
   answers_[0] = onnxfit::confirm(*compiler_, scratch_ / "refused.onnx",
                                  {.samples = source.verify_options().samples, .compiled = scratch_ / "0"});
+  if (answers_[0].accepted() && unpadded) fit = std::move(*unpadded);
   return answers_[0].accepted();
 }
 

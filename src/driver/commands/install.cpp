@@ -11,9 +11,16 @@ namespace {
 
 Recipe recipe_for(const std::string& typed_target) {
   const Target target = find_target(typed_target);
-  if (auto recipe = recipe_of(target)) return std::move(*recipe);
+  std::optional<Recipe> recipe = recipe_of(target);
+  if (recipe && !recipe->comes_with_device()) return std::move(*recipe);
+  if (recipe) {
+    throw Error(fmt::format("there is no compiler to install for {}", target.name),
+                fmt::format("--confirm uses the one that you have: {}", recipe->description));
+  }
   std::vector<std::string> names;
-  for (const Recipe& recipe : builtin_recipes()) names.push_back(recipe.name);
+  for (const Recipe& other : builtin_recipes()) {
+    if (other.has_packages()) names.push_back(other.name);
+  }
   throw Error(fmt::format("there is no compiler to install for {}", target.name),
               fmt::format("there are for {}; --compiler takes any command of your own", fmt::join(names, ", ")));
 }

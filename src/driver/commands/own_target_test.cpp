@@ -66,6 +66,28 @@ TEST_F(OwnTarget, ACommandCompilesAndItsFileGoesWithTheModel) {
   EXPECT_FALSE(exists(folder_ / "out.acme"));
 }
 
+TEST_F(OwnTarget, AWrongResultAndAFallbackAreHealed) {
+  write_file(acme_ / "for_acme.py", R"(
+from pathlib import Path
+from job import FallbackError
+import onnxruntime
+def build(job):
+    model = Path(job.model).read_bytes()
+    if b"Mish" in model:
+        raise FallbackError("on the CPU")
+    session = onnxruntime.InferenceSession(model)
+    return lambda inputs: [y + (b"LeakyRelu" in model) for y in session.run(job.outputs, inputs)]
+)");
+  write_file(acme_ / "compilers.toml",
+             "[acme-cc]\nworker = 'for_acme.build'\npreload = 'onnxruntime'\nruns_models = true");
+  test::write_model("g (float[3] x) => (float[3] y) { a = LeakyRelu(x)  b = Neg(a)  y = Mish(b) }", model_);
+  const FixResult result =
+      fix({.model = model_, .target = acme_, .output = folder_ / "out.onnx", .confirm = CompilerChoice{PYTHON}});
+  EXPECT_TRUE(result.fits && result.confirmation->input_sets > 0);
+  EXPECT_TRUE(result.learned.contains("op = \"Mish\"\neffect = \"fallback\"")) << result.learned;
+  EXPECT_TRUE(result.learned.contains("op = \"LeakyRelu\"\neffect = \"wrong\"")) << result.learned;
+}
+
 TEST_F(OwnTarget, AWorkerIsInstalledAndItsResultsAreCompared) {
   write_file(acme_ / "for_acme.py", R"(
 from pathlib import Path

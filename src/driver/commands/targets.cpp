@@ -27,7 +27,7 @@ TargetDescription describe_target(const std::string& name) {
     const std::string why = with_operator(fmt::to_string(fmt::join(constraint.all_whys, "; ")),
                                           constraint.ops.size() == 1 ? constraint.ops[0] : "the operator");
     description.refusals.push_back({constraint.id, constraint.ops, why, std::string(name_of(constraint.effect)),
-                                    std::string(name_of(constraint.evidence))});
+                                    std::string(name_of(constraint.evidence)), constraint.witness});
   }
   return description;
 }

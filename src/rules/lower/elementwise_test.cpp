@@ -167,6 +167,11 @@ TEST(Rounding, IsExactAtTheSteps) {
   expect_rules("round-by-floor", of_one("Round"), samples);
 }
 
+TEST(Sign, KeepsNaN) {
+  const NamedTensors sample{{"x", Tensor::from_doubles(Type::f32, {3}, {std::nan(""), -infinity, 2})}};
+  expect_rules("sign-by-comparisons", "g (float[3] x) => (bool[3] y) { s = Sign(x)  y = Cast<to = 9>(s) }", {sample});
+}
+
 TEST(Division, KeepsSigns) {
   const auto samples = pairs(Type::i32, awkward_ints, {-2049, -7, -2, 1, 2, 7, 2147483647});
   expect_rules("integer-div-on-magnitudes", of_two("Div", "int32", "int32"), samples);

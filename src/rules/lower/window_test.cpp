@@ -76,6 +76,13 @@ TEST(Pool, InEveryForm) {
     y = AveragePool<count_include_pad=1, kernel_shape=[4,4], strides=[1,2], pads=[2,0,1,1]>(x) })"));
 }
 
+TEST(Pool, KeepsAnExactMeanExact) {
+  const NamedTensors sample{{"x", Tensor::from_doubles(Type::f32, {1, 1, 5}, {1.5, -1, -0.5, 7, -6.5})}};
+  expect_rules("average-pool-as-conv average-pool-tap-by-tap average-pool-as-matmuls",
+               "g (float[1,1,5] x) => (float[1,1,3] y) { m = AveragePool<kernel_shape=[3]>(x)  y = Sign(m) }",
+               {sample});
+}
+
 TEST(Pool, NamesTheFirstMaximum) {
   Family family{"max-pool-tap-by-tap", "pool-of-image"};
   for_seeds(6, [&](Rng& rng) {

@@ -71,7 +71,8 @@ class PythonCompiler : public Compiler {
   [[noreturn]] void unavailable(const std::string& cause) const {
     throw Error(
         fmt::format("{} cannot run {}: {}", python_.string(), recipe_.description, cause),
-        recipe_.is_builtin()
+        recipe_.comes_with_device() ? "run this on the device, or point --compiler at a Python that has the package"
+        : recipe_.is_builtin()
             ? fmt::format("`onnxfit targets install {} --force` installs it afresh", recipe_.name)
             : fmt::format("check its worker and its packages in {}", (recipe_.folder / compilers_file).string()));
   }

@@ -37,6 +37,8 @@ struct Recipe {
 
   bool has_packages() const { return !conda.empty() || !pip.empty() || !pip_no_deps.empty(); }
   bool is_builtin() const;
+  /// onnxfit drives it, and leaves installing it to the user.
+  bool comes_with_device() const { return is_builtin() && !has_packages(); }
 };
 
 std::vector<Recipe> builtin_recipes();
