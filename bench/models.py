@@ -154,14 +154,11 @@ def save_witness(text: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["make", folder]:
-            make(Path(folder))
-        case ["make-large", folder]:
-            make_large(Path(folder))
-        case ["count", path]:
-            print(count(onnx.load(path, load_external_data=False).graph))
-        case ["witness", text, path]:
-            save_witness(text, path)
-        case _:
-            sys.exit(__doc__)
+    commands: dict[tuple[str, int], Callable[..., None]] = {
+        ("make", 1): lambda folder: make(Path(folder)),
+        ("make-large", 1): lambda folder: make_large(Path(folder)),
+        ("count", 1): lambda path: print(count(onnx.load(path, load_external_data=False).graph)),
+        ("witness", 2): save_witness,
+    }
+    _, name, *arguments = sys.argv if len(sys.argv) > 1 else ["", ""]
+    commands.get((name, len(arguments)), lambda *_: sys.exit(__doc__))(*arguments)

@@ -36,7 +36,8 @@ from unittest.mock import MagicMock
 import numpy as np, onnxruntime
 
 __version__, ERROR = {version!r}, {error}
-Logger = init_libnvinfer_plugins = NetworkDefinitionCreationFlag = BuilderFlag = LayerType = TensorLocation = MagicMock()
+Logger = init_libnvinfer_plugins = MagicMock()
+NetworkDefinitionCreationFlag = BuilderFlag = LayerType = TensorLocation = MagicMock()
 IOutputAllocator, nptype = object, np.dtype
 TYPES = dict(x="float32", y="float32", places="int32" if __version__[0] == "8" else "int64")
 
@@ -68,7 +69,8 @@ class Runtime:
         y, places = self.session.run(None, dict(x=x.reshape(-1, 3)))
         places = places.astype(TYPES["places"])
         ctypes.memmove(self.addresses["y"], (y + ERROR).tobytes(), y.nbytes)
-        ctypes.memmove(self.allocator.reallocate_output("places", 0, places.nbytes, 256), places.tobytes(), places.nbytes)
+        address = self.allocator.reallocate_output("places", 0, places.nbytes, 256)
+        ctypes.memmove(address, places.tobytes(), places.nbytes)
         self.allocator.notify_shape("places", places.shape)
         return True
 """

@@ -2,18 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <regex>
-
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/fit.hpp"
 #include "driver/fit/interface_record.hpp"
 #include "driver/fit/verified_fit.hpp"
+#include "graphs/tipping.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "ops/infer.hpp"
 #include "ops/traits.hpp"
 #include "runtime/chain.hpp"
 #include "support/error.hpp"
+#include "support/integers.hpp"
 #include "verify/inputs.hpp"
 #include "verify/observe.hpp"
 #include "verify/oracle.hpp"
@@ -96,8 +96,8 @@ class Subject {
             sprinkled(drawn(0), {std::numeric_limits<double>::quiet_NaN()}, rng)}) {
         add_run(session, inputs);
       }
-      const bool runs_empty =
-          is_open_ && is_valid_when_empty() && add_run(session, InputGenerator(model_, empty).draw(styles()[0], seed));
+      const bool runs_empty = is_open_ && joins_line_up_at(empty) &&
+                              add_run(session, InputGenerator(model_, empty).draw(styles()[0], seed));
       pinned_ = runs_empty && rng.flip() ? empty : usual;
     } catch (const ReferenceError& error) {
       refusal_ = error.what();
@@ -114,11 +114,13 @@ class Subject {
       const Path saved = folder_ / "fitted.onnx";
       save_fitted(result.model, saved);
       // Many targets get the same file.
-      const auto [known, is_new] = differences_.try_emplace(read_file(saved));
-      if (is_new) known->second = difference_of(Chain::read(saved));
-      if (!known->second.empty()) return {wrong, fmt::format("{}; rules:{}", known->second, rules_used(result)), text_};
+      const auto [known, is_new] = comparisons_.try_emplace(read_file(saved));
+      if (is_new) known->second = compared(Chain::read(saved));
+      const Finding& found = known->second;
+      if (found.kind == wrong) return {wrong, fmt::format("{}; rules:{}", found.detail, rules_used(result)), text_};
       const std::vector<Blocker> blockers = blockers_in(SourceModel(saved, {}).original(), target);
-      return blockers.empty() ? Finding{fitted, "", text_} : Finding{unfit, text_of(blockers.front()), text_};
+      return blockers.empty() ? Finding{found.kind, found.detail, text_}
+                              : Finding{unfit, text_of(blockers.front()), text_};
     } catch (const Declined& escaped) {
       return {crashed, "a refusal escaped its rule: " + escaped.reason, text_};
     } catch (const std::exception& error) {
@@ -136,14 +138,21 @@ class Subject {
     return model;
   }
 
-  /// When it runs, ONNX Runtime lets an empty operand of Concat have any other sizes. When it loads, it does not.
-  bool is_valid_when_empty() const {
-    try {
-      Session::of_encoded(encode_text(test::full_text(std::regex_replace(text_, std::regex(R"(\[n\d+)"), "[0"))));
-      return true;
-    } catch (const ReferenceError&) {
-      return false;
-    }
+  /// ONNX Runtime lets an empty operand of Concat have any other sizes, and leaves its place in the result unwritten.
+  bool joins_line_up_at(const InputShapes& sizes) const {
+    const Model pinned = model_.clone();
+    for (Value* input : pinned.graph->inputs()) input->fact.shape = sizes.at(input->name);
+    forget(*pinned.graph);
+    infer_what_can_be(*pinned.graph);
+    return std::ranges::all_of(pinned.graph->nodes(), [](const Node& node) {
+      const auto others = [&](const Value* part) {
+        return part->fact.shape.transform(
+            [&](const Shape& shape) { return shape.with(floor_mod(node.attr<int64_t>("axis"), shape.rank()), 1); });
+      };
+      return !node.is("Concat") || std::ranges::all_of(node.inputs(), [&](const Value* part) {
+        return others(part) == others(node.input(0));
+      });
+    });
   }
 
   /// Whether a node gets values of which ONNX leaves the result open. The oracle's noise tries only some of the
@@ -177,22 +186,25 @@ class Subject {
     return sources_.try_emplace(pins, file(), options, false).first->second;
   }
 
-  /// Empty if there is none.
-  std::string difference_of(Chain candidate) {
+  /// `fitted`, `tipped` or `wrong`.
+  Finding compared(Chain candidate) {
+    Finding finding;
     try {
       candidate.stages[0].load();
       for (const auto& [inputs, expected] : runs_) {
         // Its record may rule out these sizes, or values that are not finite.
         if (!admit(inputs, candidate.interface)) continue;
         const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
-        if (!actual) return actual.error();
+        if (!actual) return {wrong, actual.error()};
         const Trial trial = oracle_.judge(inputs, expected, *actual);
-        if (trial.outcome == Trial::Outcome::differed && !meets_open_case(inputs))
-          return fmt::format("{} (on {})", trial.detail, text_of(inputs));
+        if (trial.outcome != Trial::Outcome::differed || meets_open_case(inputs)) continue;
+        const bool is_tipped = is_tipped_by_rounding(model_, candidate.stages[0].model, inputs, *actual);
+        finding = {is_tipped ? tipped : wrong, fmt::format("{} (on {})", trial.detail, text_of(inputs))};
+        if (!is_tipped) break;
       }
-      return {};
+      return finding;
     } catch (const ReferenceError& error) {
-      return fmt::format("the fitted model fails: {}", error.what());
+      return {wrong, fmt::format("the fitted model fails: {}", error.what())};
     }
   }
 
@@ -207,7 +219,7 @@ class Subject {
   InputShapes pinned_;
   std::map<bool, SourceModel> sources_;
   /// By the bytes of a fitted model.
-  std::unordered_map<std::string, std::string> differences_;
+  std::unordered_map<std::string, Finding> comparisons_;
 };
 
 }  // namespace
@@ -223,7 +235,7 @@ Program random_program(uint64_t seed, bool is_tame) {
 }
 
 std::string_view name_of(Finding::Kind kind) {
-  constexpr std::array names{"fitted", "declined", "unchecked", "wrong", "unfit", "crashed"};
+  constexpr std::array names{"fitted", "tipped", "declined", "unchecked", "wrong", "unfit", "crashed"};
   return names.at(static_cast<size_t>(kind));
 }
 

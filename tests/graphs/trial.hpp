@@ -13,6 +13,8 @@ Program random_program(uint64_t seed, bool is_tame = false);
 struct Finding {
   enum class Kind : uint8_t {
     fitted,
+    /// Fitted too, but on one input a tensor that is right up to rounding tips a threshold.
+    tipped,
     /// onnxfit said that it could not.
     declined,
     /// ONNX Runtime does not run the random model itself.

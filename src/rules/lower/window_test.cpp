@@ -1,4 +1,5 @@
 // Convolutions and pools.
+#include "rules/expectations_test.hpp"
 #include "rules/family_test.hpp"
 
 namespace onnxfit::test {
