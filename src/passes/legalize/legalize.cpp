@@ -69,6 +69,7 @@ class Legalizer {
                                lower_neighbours(refused) ||
                                tie_loose_ports(model_, target_, options_.clean_up.rewrite_options);
       if (!has_changed) break;
+      earlier_breaks_.merge(breaks_);
       clean_up();
     }
     collect_blockers();
@@ -107,13 +108,20 @@ class Legalizer {
     return has_changed;
   }
 
-  /// A chain is broken wherever that adds least.
+  /// A chain is broken wherever that adds least. A clean-up sees only the nodes beside it, so it may close a long chain
+  /// again. The next round then breaks that in another way.
   void prefer_a_matched_node(Node& node, const std::vector<TargetCause>& found,
                              std::expected<Lowering, std::vector<Refusal>>& best) {
     const auto added = [&](const Lowering& lowering) {
       return lowering.score() - target_.costs.of(*lowering.patch.anchor);
     };
+    const auto key_of_break = [&](const Lowering& lowering) {
+      const std::hash<const void*> hash;
+      const size_t place = hash_combine(hash(node.origin.get()), hash(lowering.patch.anchor->origin.get()));
+      return hash_combine(place, hash(lowering.patch.rules.front()));
+    };
     const auto mends = [&](const Lowering& lowering) {
+      if (earlier_breaks_.contains(key_of_break(lowering))) return false;
       const Preview preview(lowering.patch);
       return lowering.patch.anchor != &node && legality_.causes(node).size() < found.size();
     };
@@ -122,6 +130,7 @@ class Legalizer {
       auto other = search_.lower(*matched, {}, mends);
       if (other && (!best || added(*other) < added(*best))) best = std::move(other);
     }
+    if (best && best->patch.anchor != &node) breaks_.insert(key_of_break(*best));
   }
 
   /// A materialization that cannot be lowered still vanishes if its readers, or its producer, change their storage type
@@ -234,6 +243,8 @@ class Legalizer {
   std::unordered_map<const Node*, std::vector<Refusal>> refusals_;
   /// The memo keys of a refused materialization and a neighbour that could not take it in.
   std::unordered_set<size_t> fruitless_pairs_;
+  /// Where and by which rule chains were broken, in this round and before it.
+  std::unordered_set<size_t> breaks_, earlier_breaks_;
   Legalization result_;
 };
 

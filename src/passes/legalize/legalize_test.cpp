@@ -65,6 +65,14 @@ TEST(Legalize, BreaksARefusedChain) {
   EXPECT_EQ(ops_of(model), "Div Softmax");
 }
 
+TEST(Legalize, BreaksAChainInAnotherWayOnceACleanUpHasClosedIt) {
+  const auto [model, result] = legalized(
+      R"(g (float[1,4] x, float[1,4] z) => (float[1,4] y) <float root = {1.4142135}, float one = {1}> {
+        s = Div(x, root)  e = Erf(s)  g = Add(e, one)  p = Mul(x, g)  y = Mul(p, z) })",
+      "[[refuses]]\nop = 'Erf'\nwhen.pattern = 's = Div(x, _)  e = Erf(s)  g = Add(e)  p = Mul(g, x)  y = Mul(p)'");
+  EXPECT_TRUE(result.blockers.empty()) << ops_of(model);
+}
+
 TEST(Legalize, StoresAConstantThatIsTooLargeToFoldOtherwise) {
   const auto text = R"(g (float[1] x) => (float[600,600] y) <int64[2] size = {600,600}, float two = {2}> {
     big = Expand(two, size)
