@@ -65,6 +65,16 @@ ValueRefs gather_by_row(const Node& node, Builder& b) {
   return {reshape(gather(data, rows, node.attr<int64_t>("axis")), b.result().shape())};
 }
 
+// Transpose(x, [0,2,1,3])  ->  Transpose(x[1,...], [0,1,3,2,4]), less the new axis. A pass that takes a Transpose into
+// an attention looks for one order of four axes.
+ValueRefs transpose_with_unit_axis(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  only_if(x.rank() == 4);
+  Dims order{0};
+  for (const int64_t axis : node.attr<Dims>("perm")) order.push_back(axis + 1);
+  return {reshape(b.op("Transpose", {with_rank(x, 5)}, {{"perm", order}}), b.result().shape())};
+}
+
 }  // namespace
 
 Rules appearance_rules() {
@@ -79,6 +89,7 @@ Rules appearance_rules() {
        exact,
        "the same layer with all of its results in use",
        recurrent_with_all_results},
+      {"transpose-with-unit-axis", {"Transpose"}, exact, "the same with one more axis", transpose_with_unit_axis},
   };
 }
 

@@ -47,6 +47,15 @@ TEST(Appearances, AVectorIsDividedAsTwoRows) {
       holds(rule_named("division-of-two-rows"), "g (float[5] a, float[5] b) => (float[5] y) { y = Div(a, b) }"));
 }
 
+TEST(Appearances, ATransposeGainsAnAxisInEveryOrder) {
+  Dims order{0, 1, 2, 3};
+  while (std::ranges::next_permutation(order).found) {
+    const auto text =
+        fmt::format("g (float[n,3,1,5] x) => (y) {{ y = Transpose<perm = [{}]>(x) }}", fmt::join(order, ","));
+    EXPECT_TRUE(holds(rule_named("transpose-with-unit-axis"), text)) << text;
+  }
+}
+
 TEST(GatherByRow, MakesAColumnOfAVector) {
   EXPECT_TRUE(
       holds(rule_named("gather-by-row"), "g (float[5] x, int64[2,3] i) => (float[2,3] y) { y = Gather(x, i) }"));
