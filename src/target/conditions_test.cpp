@@ -66,6 +66,21 @@ TEST_F(Conditions, AnEquationMatchesWhateverItsLetters) {
   EXPECT_EQ(picks("equation = 'ab,bc->ac'"), "a");
 }
 
+TEST_F(Conditions, CapitalsAndDiagonalsOfAnEquation) {
+  given(R"(g (float[3,3] x) => (a, b, c) {
+    a = Einsum<equation = "Ij, jk->Ik">(x, x)  b = Einsum<equation = "ij,kk->ik">(x, x)
+    c = Einsum<equation = "...i, ...i->...i">(x, x) })");
+  EXPECT_EQ(picks("equation_has = 'capital'"), "a");
+  EXPECT_EQ(picks("equation_has = 'diagonal'"), "b");
+}
+
+TEST_F(Conditions, AStateThatGrows) {
+  given(R"(g (int64 n, bool go, float[1] x) => (a, b) {
+    a = Loop<body = grows (int64 i, bool c, float[k] v) => (d, w) { d = Not(c)  w = Concat<axis = 0>(v, x) }>(n, go, x)
+    b = Loop<body = stays (int64 j, bool e, float[l] s) => (f, t) { f = Not(e)  t = Add(s, x) }>(n, go, x) })");
+  EXPECT_EQ(picks("state_changes_shape = true"), "a");
+}
+
 TEST_F(Conditions, ShapeDoesNotCountAsReading) {
   given("g (float[3] x, float[3] y) => (a, b, c) { a = Shape(x)  b = Shape(y)  c = Relu(y) }");
   EXPECT_EQ(picks("input0.unread = true"), "a");

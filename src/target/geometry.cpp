@@ -54,6 +54,32 @@ std::string with_letters_in_order(std::string_view equation) {
   return renamed;
 }
 
+std::vector<std::string> features_of_equation(std::string_view equation) {
+  bool capital = false, diagonal = false;
+  std::string operand;
+  for (const char letter : equation.substr(0, equation.find('-'))) {
+    if (letter == ',') operand.clear();
+    if (letter < 'A') continue;
+    capital |= letter <= 'Z';
+    diagonal |= operand.contains(letter);
+    operand += letter;
+  }
+  std::vector<std::string> features;
+  if (capital) features.emplace_back("capital");
+  if (diagonal) features.emplace_back("diagonal");
+  return features;
+}
+
+bool state_changes_shape(const Node& node) {
+  if (node.op != "Loop") return false;
+  const Graph& body = *node.subgraphs()[0].graph;
+  // The body reads the round and the condition before the state, and gives only the condition before it.
+  for (size_t i = 2; i < body.inputs().size() && i <= body.outputs().size(); ++i) {
+    if (cannot_be_equal(body.inputs()[i]->fact, body.outputs()[i - 1]->fact)) return true;
+  }
+  return false;
+}
+
 bool branches_differ_in_shape(const Node& node) {
   if (node.subgraphs().size() != 2) return false;
   const auto alike = [](const Value* a, const Value* b) { return !cannot_be_equal(a->fact, b->fact); };

@@ -168,6 +168,11 @@ Seen equation(const ExportedNode& node, Match&) {
   return written ? one(with_letters_in_order(*written)) : Seen();
 }
 
+Seen equation_has(const ExportedNode& node, Match&) {
+  const auto* written = std::get_if<std::string>(node.node.attributes.find("equation"));
+  return written ? list(features_of_equation(*written)) : Seen();
+}
+
 Seen broadcast_inputs(const ExportedNode& node, Match&) {
   const Value* result = node.output(0);
   if (!result || !result->fact.shape) return {};
@@ -255,8 +260,10 @@ const std::vector<Key<ExportedNode>>& conditions::node_keys() {
       {"mixed_output_shapes", outputs_differ},
       {"broadcast", broadcast_is},
       {"equation", equation},
+      {"equation_has", equation_has},
       {"batch_broadcast", batch_broadcast},
       {"mixed_branch_shapes", [](N n, Match&) { return branches_differ_in_shape(n.node); }},
+      {"state_changes_shape", [](N n, Match&) { return state_changes_shape(n.node); }},
       {"axes", along_axes<from_front>},
       {"axes_from_end", along_axes<from_end>},
       {"axis_sizes", along_axes<size_along>},
