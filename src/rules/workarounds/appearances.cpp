@@ -36,6 +36,18 @@ ValueRefs recurrent_with_all_results(const Node& node, Builder& b) {
   return results;
 }
 
+// LSTM(x)  ->  LSTM(Max(x, x)), where x has other readers. Each of several layers gets a Max of another length, so that
+// no compiler merges their copies again.
+ValueRefs recurrent_on_copy(const Node& node, Builder& b) {
+  const auto& uses = node.input(0)->uses();
+  only_if(uses.size() > 1);
+  const auto layers =
+      std::ranges::count_if(uses, [](const Use& use) { return use.node->attributes.has("hidden_size"); });
+  ValueRefs operands = b.all_inputs();
+  operands[0] = b.op("Max", ValueRefs(layers + 1, operands[0]));
+  return b.repeat(node, operands);
+}
+
 // c / x  ->  (Clip(x, 0, 0) + c) / x.   Where x is NaN, so is the quotient either way.
 ValueRefs dividend_from_divisor(const Node&, Builder& b) {
   const auto [dividend, divisor] = b.inputs<2>();
@@ -84,6 +96,7 @@ Rules appearance_rules() {
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
       {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
       {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},
+      {"recurrent-on-copy", {"LSTM", "GRU", "RNN"}, exact, "the same layer on a copy of its input", recurrent_on_copy},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},
        exact,

@@ -47,6 +47,12 @@ TEST(Appearances, AVectorIsDividedAsTwoRows) {
       holds(rule_named("division-of-two-rows"), "g (float[5] a, float[5] b) => (float[5] y) { y = Div(a, b) }"));
 }
 
+TEST(Appearances, ARecurrentLayerReadsACopyOfASharedInput) {
+  EXPECT_TRUE(holds(rule_named("recurrent-on-copy"), R"(g (float[n,2,3] x, float[1,2,3] w, float[1,2,2] r) => (y, z) {
+    y = RNN<hidden_size = 2>(x, w, r)
+    z = RNN<hidden_size = 2, direction = "reverse">(x, w, r) })"));
+}
+
 TEST(Appearances, ATransposeGainsAnAxisInEveryOrder) {
   Dims order{0, 1, 2, 3};
   while (std::ranges::next_permutation(order).found) {
