@@ -96,7 +96,7 @@ void add_matches(const Constraints& limits, const ExportedNode& node, const Sett
 }
 
 std::vector<TargetCause> port_causes(const Constraints& limits, const PortLimits& port, const Value& value,
-                                     const std::string& side, TensorCondition Constraint::* condition) {
+                                     const std::string& side, TensorCondition Constraint::* condition, int opset) {
   std::vector<TargetCause> found;
   const Fact& fact = value.fact;
   if ((fact.type != Type::unknown || fact.container != Container::tensor) && !port.types.has(fact)) {
@@ -107,7 +107,7 @@ std::vector<TargetCause> port_causes(const Constraints& limits, const PortLimits
     found.push_back(breach(limits, "interface", Code::interface, side + "-rank",
                            fmt::format("an {} of rank {}", side, fact.rank())));
   }
-  const Setting setting;
+  const Setting setting{.opset = opset};
   for (const Constraint& constraint : limits.refuses) {
     Match match{setting};
     if (constraint.*condition && (constraint.*condition)(value, match)) {
@@ -172,7 +172,8 @@ std::vector<TargetCause> Target::data_dependent_causes(const Node& node, const S
 }
 
 std::vector<TargetCause> Target::input_causes(const Value& input) const {
-  auto found = port_causes(*constraints, constraints->inputs, input, "input", &Constraint::graph_input);
+  auto found =
+      port_causes(*constraints, constraints->inputs, input, "input", &Constraint::graph_input, preferred_opset);
   if (!open_shapes && input.fact.container == Container::tensor && !input.fact.is_static()) {
     found.push_back(breach(*constraints, "static_shapes", Code::open_shape, "", "an input whose size is left open"));
   }
@@ -180,7 +181,7 @@ std::vector<TargetCause> Target::input_causes(const Value& input) const {
 }
 
 std::vector<TargetCause> Target::output_causes(const Value& output) const {
-  return port_causes(*constraints, constraints->outputs, output, "output", &Constraint::graph_output);
+  return port_causes(*constraints, constraints->outputs, output, "output", &Constraint::graph_output, preferred_opset);
 }
 
 std::vector<TargetCause> Target::file_causes(const Model& model) const {

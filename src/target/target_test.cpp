@@ -45,6 +45,12 @@ std::string error_in(std::string_view toml) {
 
 constexpr auto relu = "g (float[2,3] x) => (float[2,3] y) { y = Relu(x) }";
 
+TEST(Ports, AConditionOnAnInputSeesItsReaders) {
+  constexpr auto toml = "operators.takes = ['*']\nrefuses = [{graph_input.consumer.op = 'Neg'}]";
+  EXPECT_EQ(codes_of(toml, "g (float[3] x) => (float[3] y) { y = Neg(x) }"), "interface");
+  EXPECT_EQ(codes_of(toml, "g (float[3] x) => (float[3] y) { y = Relu(x) }"), "");
+}
+
 TEST(TargetFile, AUserExtendsABuiltInTarget) {
   const Target target = parse_target(R"(
     extends = "openvino-2026"
