@@ -59,6 +59,16 @@ ValueRefs dividend_from_divisor(const Node&, Builder& b) {
   return {b.op("Div", {is_one_number ? flat : flat + dividend, divisor})};
 }
 
+// x + c  ->  x + Max(Min(x, c), c), which no compiler can take for x + 0.   Where x is NaN, so is the sum either way.
+ValueRefs addend_from_operand(const Node& node, Builder& b) {
+  ValueRefs operands = b.all_inputs();
+  only_if(is_float(operands[0].type()) && operands[0].is_constant() != operands[1].is_constant());
+  const size_t stored = operands[0].is_constant() ? 0 : 1;
+  only_if(operands[stored].range().low == operands[stored].range().high);
+  operands[stored] = maximum(minimum(operands[1 - stored], operands[stored]), operands[stored]);
+  return b.repeat(node, operands);
+}
+
 // a[n] / b[n]  ->  the first row of [a, a] / [b, b], which no compiler can make a division of vectors again.
 ValueRefs division_of_two_rows(const Node&, Builder& b) {
   const auto [dividend, divisor] = b.inputs<2>();
@@ -92,6 +102,7 @@ ValueRefs transpose_with_unit_axis(const Node& node, Builder& b) {
 Rules appearance_rules() {
   using enum Exactness;
   return {
+      {"addend-from-operand", {"Add", "Sub"}, exact, "the same with its constant computed too", addend_from_operand},
       {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
       {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},

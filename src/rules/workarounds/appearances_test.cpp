@@ -22,6 +22,15 @@ TEST(DividendFromDivisor, KeepsTheQuotientOfAnyConstant) {
   EXPECT_TRUE(holds(rule, "g (float[2,1] x) => (float[2,3] y) <float[3] c = {1,0,-3}> { y = Div(c, x) }"));
 }
 
+TEST(AddendFromOperand, KeepsTheResultWithTheConstantOnEitherSide) {
+  for_seeds(12, [](Rng& random) {
+    const std::string text =
+        fmt::format("g (float[2,{}] x) => (y) <float[1,1,1] c = {{{}}}> {{ y = {}({}) }}", random.between(1, 4),
+                    random.between(-3, 3) + 0.5, random.flip() ? "Add" : "Sub", random.flip() ? "x, c" : "c, x");
+    EXPECT_TRUE(holds(rule_named("addend-from-operand"), text)) << text;
+  });
+}
+
 TEST(GatherByRow, TakesAVectorOrAScalar) {
   const Rule& rule = rule_named("gather-by-row");
   EXPECT_TRUE(holds(rule, "g (float[2,5,3] x, int64[4] i) => (float[2,4,3] y) { y = Gather<axis = 1>(x, i) }"));
