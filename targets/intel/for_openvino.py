@@ -77,21 +77,14 @@ def myriad_2021(job: Job) -> Runner:
 
 
 def myriad_2021_after_optimizer(job: Job) -> Runner:
-    on_real_time = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-    command = [
-        sys.executable,
-        "-m",
-        "mo",
-        "--input_model",
-        job.model,
-        "--model_name",
-        "optimized",
-    ]
-    subprocess.run(command, env=on_real_time, check=False)
-    if "No module named" in job.log():
-        raise UnavailableError(job.log())
+    import model_optimizer
+
+    model_optimizer.convert(job.model, "optimized")
     if not Path("optimized.xml").exists():
-        raise RuntimeError("Model Optimizer: " + " ".join(re.findall(r"\[ ERROR \] +(.*)", job.log())))
+        # An internal error comes as a page of boilerplate, in which only the first exception says anything.
+        exceptions = re.findall(r"^\w*(?:Error|Exception)\b.*", job.log(), re.MULTILINE)
+        reasons = exceptions[:1] or re.findall(r"\[ ERROR \] +(.*)", job.log())
+        raise RuntimeError("Model Optimizer: " + " ".join(reasons))
     return myriad_2021(replace(job, model="optimized.xml"))
 
 
