@@ -74,6 +74,12 @@ TEST_F(Conditions, CapitalsAndDiagonalsOfAnEquation) {
   EXPECT_EQ(picks("equation_has = 'diagonal'"), "b");
 }
 
+TEST_F(Conditions, OperatorsElsewhereInTheModel) {
+  given("g (float[3] x) => (a, b) { a = Relu(x)  b = Neg(x) }");
+  EXPECT_EQ(picks("op = 'Relu', graph_ops = 'Neg'"), "a");
+  EXPECT_EQ(picks("graph_ops = ['Abs', 'Exp']"), "");
+}
+
 TEST_F(Conditions, AStateThatGrows) {
   given(R"(g (int64 n, bool go, float[1] x) => (a, b) {
     a = Loop<body = grows (int64 i, bool c, float[k] v) => (d, w) { d = Not(c)  w = Concat<axis = 0>(v, x) }>(n, go, x)

@@ -173,6 +173,25 @@ Seen equation_has(const ExportedNode& node, Match&) {
   return written ? list(features_of_equation(*written)) : Seen();
 }
 
+Seen graph_ops(const ExportedNode& node, Match&) {
+  std::set<std::string> names;
+  std::vector<const Graph*> graphs = {node.node.graph()};
+  const auto visit = [&](const Graph* graph) {
+    if (graph && !std::ranges::contains(graphs, graph)) graphs.push_back(graph);
+  };
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const Graph& graph = *graphs[i];
+    if (graph.parent()) visit(graph.parent()->graph());
+    for (const Node* other : graph.all_nodes()) {
+      names.insert(other->op);
+      if (!graph.is_draft()) continue;
+      // A draft belongs in the graph whose values it reads.
+      for (const Value* input : other->inputs()) visit(input ? input->graph() : nullptr);
+    }
+  }
+  return list(std::vector(names.begin(), names.end()));
+}
+
 Seen broadcast_inputs(const ExportedNode& node, Match&) {
   const Value* result = node.output(0);
   if (!result || !result->fact.shape) return {};
@@ -251,6 +270,7 @@ const std::vector<Key<ExportedNode>>& conditions::node_keys() {
       {"rank", [](N n, Match&) { return count(n.input(0) ? n.input(0)->fact.rank() : -1); }},
       {"in_subgraph", [](N n, Match&) { return n.node.graph()->parent() != nullptr; }},
       {"graph_nodes", [](N n, Match&) { return count(nodes_in_graph_of(n.node)); }},
+      {"graph_ops", graph_ops},
       {"empty_input", empty_input},
       {"input_count", [](N n, Match&) { return count(std::ssize(n.inputs())); }},
       {"output_count", [](N n, Match&) { return count(std::ssize(n.outputs())); }},
