@@ -12,6 +12,8 @@ Rules fusion_rules();
 Rules text_and_training_rules();
 Rules signal_rules();
 Rules contrib_rules();
+Rules classical_rules();
+Rules mmcv_rules();
 Rules quantization_rules();
 Rules recurrent_rules();
 Rules pooling_rules();
@@ -83,6 +85,8 @@ const Rules& operator_rules() {
              recurrent_rules,
              quantization_rules,
              contrib_rules,
+             classical_rules,
+             mmcv_rules,
              signal_rules,
              text_and_training_rules,
              fusion_rules,

@@ -1,8 +1,10 @@
 // The fused operators that ONNX Runtime's optimizer writes (domain com.microsoft), as ONNX's own.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/schema.hpp"
 #include "rules/lower/layers.hpp"
+#include "rules/lower/numerics.hpp"
 
 namespace onnxfit {
 namespace {
@@ -174,6 +176,81 @@ ValueRefs contrib_rotary_embedding(const Node& node, Builder& b) {
                 {"rotary_embedding_dim", rotated}})};
 }
 
+/// The rows of a cache of `length` rows: those of `past` before `start`, then the new ones, then zeros.
+ValueRef cache_with(ValueRef past, ValueRef fresh, ValueRef start, const Expr& length) {
+  if (!past) return fresh;
+  Builder& b = past.builder();
+  const ValueRef rows = pad_axis(concat({past, fresh}, 2), 2, 0, 1), row = b.iota(start.type(), length);
+  const ValueRef new_row = maximum(row - start, 0), count = size_like(start, fresh.size(2));
+  const ValueRef source = where(less(row, start), row, minimum(new_row, count) + size_like(start, past.size(2)));
+  const ValueRef positions =
+      cast(promise(source, {0, static_cast<double>(rows.size(2).high() - 1), true, true}), Type::i64);
+  if (past.size(0) == 1) return gather(rows, flatten(positions), 2);
+  return b.op("GatherElements", {rows, expand(unsqueeze(positions, {1, 3}), rows.shape().with(2, length))},
+              {{"axis", 2}});
+}
+
+// Input 5 holds each entry's last position, so its new tokens start at that + 1 - their number. A first prompt that is
+// padded on the right starts at 0.
+ValueRefs group_query_attention(const Node& node, Builder& b) {
+  auto [query, key, value, past_key, past_value, last, total, cosines, sines] = b.inputs<9>();
+  require(node.inputs().size() <= 9 && node.attr<int64_t>("smooth_softmax", 0) <= 0 && !node.is_used(3),
+          "has position ids, a bias or a sink");
+  require(!past_key || past_key.type() == query.type(), "has a quantized cache");
+  const int64_t heads = node.attr<int64_t>("num_heads"), shared = node.attr<int64_t>("kv_num_heads");
+  const ValueRef all = key ? ValueRef() : split_heads(query, heads + 2 * shared);
+  query = key ? split_heads(query, heads) : slice(all, 1, 0, heads);
+  value = key ? split_heads(value, shared) : slice(all, 1, heads + shared, heads + 2 * shared);
+  key = key ? split_heads(key, shared) : slice(all, 1, heads, heads + shared);
+
+  const Expr length = b.result(1).size(2), tokens = query.size(2);
+  const Type counting = counting_type(b, std::min<int64_t>(length.high(), Expr::largest_size) * 2);
+  const auto highest = static_cast<double>(length.high() - 1);
+  last = unsqueeze(is_float(counting) ? clamped_as_float(flatten(last), 0, highest) : flatten(last), {1});
+  const ValueRef start = maximum(last + 1 - size_like(last, tokens), 0), places = start + b.iota(counting, tokens);
+  if (flag(node, "do_rotary")) {
+    const Attributes rotation{{"interleaved", node.attr<int64_t>("rotary_interleaved", 0)},
+                              {"rotary_embedding_dim", 2 * cosines.dim(1)}};
+    for (ValueRef* part : {&query, &key})
+      *part = b.op("RotaryEmbedding", {*part, cosines, sines, cast(places, Type::i64)}, rotation);
+  }
+  key = cache_with(past_key, key, start, length);
+  value = cache_with(past_value, value, start, length);
+
+  const ValueRef ahead = b.iota(counting, length) - unsqueeze(minimum(places, last), {1, 3});
+  const auto window = static_cast<double>(node.attr<int64_t>("local_window_size", -1));
+  const ValueRef is_hidden = window < 0 ? greater(ahead, 0) : greater(ahead, 0) | less(ahead, 1 - window);
+  Attributes attributes{{"softcap", node.attr<float>("softcap", 0)}};
+  if (node.attr<float>("scale", 0) != 0) attributes.set("scale", node.attr<float>("scale"));
+  const ValueRef bias = where(is_hidden, b.scalar(query.type(), -infinity), 0);
+  return {merge_heads(b.op("Attention", {query, key, value, bias}, attributes)), key, value};
+}
+
+// Cramer's rule. The matrix is scaled to entries of at most 1 first, so that no determinant overflows.
+ValueRefs inverse_by_cofactors(const Node&, Builder& b) {
+  const ValueRef x = b.input(0);
+  const int64_t size = x.dim(-1);
+  require(size >= 1 && size <= 4 && is_float(x.type()), "needs a float matrix of at most 4 rows");
+  if (size == 1) return {1 / x};
+  const Expr batch = x.shape().part(0, x.rank() - 2).count();
+  const ValueRef entries = reshape(x, {batch, size * size}),
+                 largest = reduce("ReduceMax", unary("Abs", entries), {1}, true);
+  const ValueRef scaled = entries / largest;
+  Dims minors;
+  std::vector<double> signs;
+  for (int64_t place = 0; place < size * size; ++place) {
+    // The inverse's row i and column j come from the minor without row j and column i.
+    const int64_t i = place / size, j = place % size;
+    std::ranges::copy_if(sequence(0, size * size), std::back_inserter(minors),
+                         [&](int64_t entry) { return entry / size != j && entry % size != i; });
+    signs.push_back((i + j) % 2 == 0 ? 1 : -1);
+  }
+  const ValueRef stacked = reshape(gather(scaled, minors, 1), {batch * size * size, size - 1, size - 1});
+  const ValueRef adjugate = reshape(unary("Det", stacked), entries.shape()) * reals(x, {size * size}, signs);
+  const ValueRef determinant = unsqueeze(unary("Det", reshape(scaled, {batch, size, size})), {1});
+  return {reshape(adjugate / (determinant * largest), x.shape())};
+}
+
 // These went into ONNX unchanged, but for the names of GridSample's modes.
 ValueRefs contrib_as_standard(const Node& node, Builder& b) {
   Attributes attributes = node.attributes;
@@ -229,6 +306,12 @@ Rules contrib_rules() {
        rounding,
        "ONNX's RotaryEmbedding",
        contrib_rotary_embedding},
+      {"group-query-attention",
+       {"com.microsoft.GroupQueryAttention"},
+       rounding,
+       "Gathers that fill the cache, and ONNX's Attention",
+       group_query_attention},
+      {"inverse-by-cofactors", {"com.microsoft.Inverse"}, rounding, "a quotient of determinants", inverse_by_cofactors},
       {"contrib-as-standard",
        {"com.microsoft.GridSample", "com.microsoft.Trilu"},
        exact,

@@ -188,7 +188,11 @@ ValueRefs contrib_quantized_in_floats(const Node& node, Builder& b) {
   }
   require(!flag(node, "channels_last"), "has its channels last");
   Attributes attributes = node.attributes;
-  attributes.erase("channels_last");
+  if (node.op == "QLinearSoftmax")
+    require(
+        node.attr<int64_t>("opset", 13) >= 13 || reals[0].axis(node.attr<int64_t>("axis", -1)) == reals[0].rank() - 1,
+        "spans several axes, as Softmax did before opset 13");
+  for (const char* own : {"channels_last", "opset"}) attributes.erase(own);
   const ValueRef result = b.op(node.op.substr(std::string_view("QLinear").size()), reals, attributes);
   const size_t scale = is_concat ? 0 : 3 * operands;
   const ValueRef zero_point = b.input(scale + 1) ? b.input(scale + 1) : b.scalar(b.result().type(), 0);
@@ -289,7 +293,7 @@ Rules quantization_rules() {
       {"contrib-quantized-in-floats",
        {"com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", "com.microsoft.QLinearSigmoid",
         "com.microsoft.QLinearLeakyRelu", "com.microsoft.QLinearAveragePool", "com.microsoft.QLinearGlobalAveragePool",
-        "com.microsoft.QLinearConcat"},
+        "com.microsoft.QLinearConcat", "com.microsoft.QLinearSoftmax"},
        rounding,
        "the float operator between DequantizeLinear and QuantizeLinear",
        contrib_quantized_in_floats},
