@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import re
 from typing import Any
 
 import onnx
 from job import Arrays, FallbackError, Job, Runner
 from rknn.api import RKNN
+
+# The toolkit imports these as it builds, which takes longer than a small model does. Here it happens once for all.
+for module in ("onnxruntime", "pkg_resources"):
+    with contextlib.suppress(ImportError):
+        importlib.import_module(module)
 
 # These only move data, and the runtime does that on the CPU in any model.
 FREE_ON_CPU = {"InputOperator", "OutputOperator", "Reshape", "Transpose"}
