@@ -250,6 +250,14 @@ TEST_F(Conditions, APatternMindsAttributesAndTheOrderOfOperands) {
       "b c");
 }
 
+TEST_F(Conditions, ALoosePatternLooksPastReshapesAndIdentities) {
+  given(R"(g (float[3,3] x) => (direct, apart, other) {
+    s = Sigmoid(x)  direct = Mul(x, s)  f = Flatten(s)  i = Identity(x)  apart = Mul(f, i)  other = Neg(f) })");
+  EXPECT_EQ(picks("op = 'Mul', pattern = 's = Sigmoid(a) y = Mul(a, s)'"), "direct");
+  EXPECT_EQ(picks("loose_pattern = 's = Sigmoid(a) y = Mul(a, s)', where.a.name = 'x'"), "s direct apart");
+  EXPECT_EQ(picks("output0 = { sink.op = 'Neg', sinks = 3 }"), "s");
+}
+
 TEST_F(Conditions, OnlyInFollowsEveryReader) {
   given(R"(g (float[3] x) => (a, b, c, d, shown, e) {
     twice = Erf(x)  a = Neg(twice)  b = Neg(twice)  leaks = Erf(x)  c = Neg(leaks)  d = Abs(leaks)
@@ -288,6 +296,20 @@ TEST(Patterns, MistakesAreNamed) {
       EXPECT_STREQ(error.what(), message);
     }
   }
+}
+
+TEST_F(Conditions, NameTheAxesThatBroadcastingRepeats) {
+  given(R"(g (float[3,4,5] x, float[4,5] m, float[3,1,5] k) => (a, b, c, d) <int64[3] s = {2,4,5}> {
+             a = Add(x, m)  b = Mul(k, x)  c = Sub(k, m)  d = Expand(m, s) })");
+  EXPECT_EQ(picks("stretched_axes.equals = [0]"), "a d");
+  EXPECT_EQ(picks("stretched_axes = 1"), "b c");
+  EXPECT_EQ(picks("compare = 'output0.channels > input0.channels'"), "b c");
+}
+
+TEST_F(Conditions, FindAnInputThatIsGivenTwice) {
+  given("g (float[3] x, float[3] z) => (a, b, c) { a = Sum(x, z, x)  b = Sum(x, z, z)  c = Sum(x, z) }");
+  EXPECT_EQ(picks("repeated_input = {}"), "a b");
+  EXPECT_EQ(picks("repeated_input.name = 'z'"), "b");
 }
 
 TEST_F(Conditions, SeeThroughReshapes) {

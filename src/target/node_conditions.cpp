@@ -1,4 +1,5 @@
 #include <charconv>
+#include <ranges>
 #include <set>
 
 #include "ops/schema.hpp"
@@ -6,6 +7,7 @@
 #include "target/condition_table.hpp"
 #include "target/geometry.hpp"
 #include "target/operator_set.hpp"
+#include "target/pattern.hpp"
 
 namespace onnxfit {
 namespace {
@@ -15,6 +17,16 @@ using Values = std::vector<const Value*>;
 
 Values inputs_of(const ExportedNode& node) { return node.inputs(); }
 Values outputs_of(const ExportedNode& node) { return node.outputs(); }
+// Two Reshapes of one tensor count as that tensor twice, since a clean-up may yet make them one.
+Values repeated_inputs_of(const ExportedNode& node) {
+  const auto origin = [](const Value* value) {
+    while (value->producer() != nullptr && copies(*value->producer())) value = value->producer()->input(0);
+    return value;
+  };
+  const Values all = node.inputs();
+  const auto is_repeated = [&](const Value* input) { return std::ranges::count(all, origin(input), origin) > 1; };
+  return all | std::views::filter(is_repeated) | std::ranges::to<Values>();
+}
 Values tensors_of(const ExportedNode& node) {
   Values all = node.inputs();
   std::ranges::copy(node.outputs(), std::back_inserter(all));
@@ -203,6 +215,23 @@ Seen broadcast_inputs(const ExportedNode& node, Match&) {
   return list(positions);
 }
 
+/// The axes of the result along which broadcasting repeats some input.
+Seen stretched_axes(const ExportedNode& node, Match&) {
+  const Value* result = node.output(0);
+  if (!result || !result->fact.shape) return {};
+  const Shape& full = *result->fact.shape;
+  const Values inputs = node.node.is("Expand") ? Values{node.input(0)} : node.inputs();
+  Dims axes;
+  for (int64_t axis = 0; axis < full.rank(); ++axis) {
+    const auto is_stretched = [&](const Value* input) {
+      const int64_t own = axis - full.rank() + input->fact.rank();
+      return input->fact.shape && (own < 0 || (*input->fact.shape)[own] == 1);
+    };
+    if (full[axis] != 1 && std::ranges::any_of(inputs, is_stretched)) axes.push_back(axis);
+  }
+  return list(axes);
+}
+
 /// The largest magnitude in each line of a constant along the node's axis.
 Seen line_peaks(const ExportedNode& node, Match&) {
   const Dims axes = named_axes(node.node).value_or(Dims{});
@@ -227,9 +256,11 @@ bool outputs_differ(const ExportedNode& node, Match&) {
 /// The keys that take more than a row of the table: they need the operators, a position, or the key beside them.
 NodeCondition other_key(const Entry& field, const Entry& table, const std::vector<std::string>& ops) {
   if (field.key == "attr") return attributes_pass(field, ops);
-  if (field.key == "pattern" || field.key == "only_in") return parse_pattern(field, table.find("where"));
+  if (field.key == "pattern" || field.key == "loose_pattern" || field.key == "only_in")
+    return parse_pattern(field, table.find("where"));
   if (field.key == "where") {
-    if (!table.find("pattern") && !table.find("only_in")) field.fail("'where' has no 'pattern' or 'only_in' beside it");
+    if (!table.find("pattern") && !table.find("loose_pattern") && !table.find("only_in"))
+      field.fail("'where' has no 'pattern' or 'only_in' beside it");
     return [](const ExportedNode&, Match&) { return true; };
   }
   const auto operand = Operand::named(field.key);
@@ -292,9 +323,11 @@ const std::vector<Key<ExportedNode>>& conditions::node_keys() {
       {"scale_factors", scale_factors},
       {"last_window", [](N n, Match&) { return list(last_windows(n.node)); }},
       {"broadcast_inputs", broadcast_inputs},
+      {"stretched_axes", stretched_axes},
       {"line_peaks", line_peaks},
       {"compare", parse_comparison},
       {"any_input", some_operand<inputs_of>},
+      {"repeated_input", some_operand<repeated_inputs_of>},
       {"any_output", some_operand<outputs_of>},
       {"any_tensor", some_operand<tensors_of>},
       {"every_input", every_input},
@@ -307,7 +340,7 @@ NodeCondition parse_node_condition(const Entry& entry, const std::vector<std::st
   const Entry* op = entry.find("op");
   const auto narrowed = op && op->kind != Entry::Kind::table ? parse_operators(*op) : ops;
   return parse_table<ExportedNode>(
-      entry, node_keys(), {"attr", "input0", "input1", "output0", "pattern", "only_in", "where"},
+      entry, node_keys(), {"attr", "input0", "input1", "output0", "pattern", "loose_pattern", "only_in", "where"},
       [&](const Entry& field) { return other_key(field, entry, narrowed); },
       [&](const Entry& nested) { return parse_node_condition(nested, narrowed); });
 }

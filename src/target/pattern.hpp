@@ -28,4 +28,9 @@ struct Pattern {
   static Pattern parse(const Entry& entry);
 };
 
+/// A reshape or an Identity, which some compilers take out before they look for a pattern.
+bool copies(const Node& node);
+/// The nodes that read `value`, looking on past those that copy it.
+std::vector<Node*> sinks_of(const Value& value, const Setting& setting);
+
 }  // namespace onnxfit::conditions

@@ -1,5 +1,5 @@
-// The conditions `pattern` and `only_in`: whether a node is one of the nodes of a pattern, and the others lie around
-// it.
+// The conditions `pattern`, `loose_pattern` and `only_in`: whether a node is one of the nodes of a pattern, and the
+// others lie around it.
 #include <map>
 
 #include "ops/traits.hpp"
@@ -20,11 +20,13 @@ bool is_commutative(const ExportedNode& node) {
   return names.contains(node.full_name);
 }
 
+enum class Reach { direct, every_reader, past_copies };
+
 /// A backtracking search that grows the match by one neighbour at a time.
 class Search {
  public:
-  Search(const Pattern& pattern, const Condition<Binding>& where, bool follows_every_reader, Match& match)
-      : pattern_(pattern), where_(where), follows_every_reader_(follows_every_reader), match_(match) {}
+  Search(const Pattern& pattern, const Condition<Binding>& where, Reach reach, Match& match)
+      : pattern_(pattern), where_(where), reach_(reach), match_(match) {}
 
   bool starts_at(const ExportedNode& node) {
     const Binding empty{std::vector<Node*>(pattern_.steps.size()), std::vector<const Value*>(pattern_.names.size())};
@@ -61,6 +63,9 @@ class Search {
 
   bool bind(int tensor, const Value* value, Binding& bound) const {
     if (tensor == Pattern::anything) return true;
+    while (reach_ == Reach::past_copies && value != nullptr && value->producer() != nullptr &&
+           copies(*value->producer()))
+      value = value->producer()->input(0);
     if (bound.tensors[tensor] == nullptr) bound.tensors[tensor] = value;
     return value != nullptr && will_be(bound.tensors[tensor], value);
   }
@@ -89,12 +94,14 @@ class Search {
     const auto inner = std::ranges::find_if(reading_steps, [&](const auto& row) { return is_result(row.first); });
     const auto& [tensor, steps] = inner != reading_steps.end() ? *inner : *reading_steps.begin();
 
-    std::vector<Node*> readers = readers_of(*bound.tensors[tensor], match_.setting);
+    std::vector<Node*> readers =
+        (reach_ == Reach::past_copies ? sinks_of : readers_of)(*bound.tensors[tensor], match_.setting);
     std::erase_if(readers, [&](const Node* reader) { return std::ranges::contains(bound.nodes, reader); });
     const auto continues = [&](const Node* reader) {
       return std::ranges::any_of(steps, [&](size_t step) { return completes(reader, step, bound); });
     };
-    if (follows_every_reader_ && is_result(tensor)) return !readers.empty() && std::ranges::all_of(readers, continues);
+    if (reach_ == Reach::every_reader && is_result(tensor))
+      return !readers.empty() && std::ranges::all_of(readers, continues);
     return std::ranges::any_of(readers, continues);
   }
 
@@ -115,7 +122,7 @@ class Search {
 
   const Pattern& pattern_;
   const Condition<Binding>& where_;
-  bool follows_every_reader_;
+  Reach reach_;
   Match& match_;
 };
 
@@ -134,15 +141,32 @@ Condition<Binding> parse_where(const Entry& entry, const Pattern& pattern) {
 
 }  // namespace
 
+bool copies(const Node& node) { return only_reshapes(node) || node.is("Identity"); }
+
+std::vector<Node*> sinks_of(const Value& value, const Setting& setting) {
+  std::vector<Node*> sinks;
+  for (Node* reader : readers_of(value, setting)) {
+    if (reader->is_terminator() || !copies(*reader)) {
+      sinks.push_back(reader);
+    } else {
+      sinks.append_range(sinks_of(*reader->output(), setting));
+    }
+  }
+  return sinks;
+}
+
 NodeCondition parse_pattern(const Entry& entry, const Entry* where) {
   std::vector<std::pair<Pattern, Condition<Binding>>> choices;
   for (const Entry& text : entry.elements()) {
     const Pattern pattern = Pattern::parse(text);
     choices.emplace_back(pattern, where != nullptr ? parse_where(*where, pattern) : nullptr);
   }
-  return [choices = std::move(choices), every = entry.key == "only_in"](const ExportedNode& node, Match& match) {
+  const Reach reach = entry.key == "only_in"   ? Reach::every_reader
+                      : entry.key == "pattern" ? Reach::direct
+                                               : Reach::past_copies;
+  return [choices = std::move(choices), reach](const ExportedNode& node, Match& match) {
     return std::ranges::any_of(
-        choices, [&](const auto& choice) { return Search(choice.first, choice.second, every, match).starts_at(node); });
+        choices, [&](const auto& choice) { return Search(choice.first, choice.second, reach, match).starts_at(node); });
   };
 }
 

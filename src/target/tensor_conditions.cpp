@@ -1,5 +1,6 @@
 #include "ops/traits.hpp"
 #include "target/condition_table.hpp"
+#include "target/pattern.hpp"
 
 namespace onnxfit {
 namespace {
@@ -83,6 +84,7 @@ const std::vector<Key<Value>>& conditions::tensor_keys() {
       {"elements", [](const Value& v, Match&) { return v.fact.shape ? one(v.fact.shape->count()) : Seen(); }},
       {"shape", [](const Value& v, Match&) { return v.fact.shape ? list(*v.fact.shape) : Seen(); }},
       {"rows", rows_of},
+      {"channels", [](const Value& v, Match&) { return v.fact.rank() > 1 ? one((*v.fact.shape)[1]) : Seen(); }},
       {"long_axes", long_axes_of},
       {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
       {"graph_output", [](const Value& v, Match& m) { return is_model_output(v, m.setting); }},
@@ -99,6 +101,8 @@ const std::vector<Key<Value>>& conditions::tensor_keys() {
       {"producer", some_neighbour<producer_of>},
       {"source", some_neighbour<source_of>},
       {"consumer", some_neighbour<readers_of>},
+      {"sink", some_neighbour<sinks_of>},
+      {"sinks", [](const Value& v, Match& m) { return count(std::ssize(sinks_of(v, m.setting))); }},
       {"every_consumer", every_consumer},
       {"size_reaches", some_neighbour<reached_by_size>},
       {"size_reaches_output",
