@@ -19,6 +19,16 @@ Range range_of(ValueRef x) {
   return range;
 }
 
+/// Whether a tensor that is finite in the file holds numbers that the device does not: a large constant, or a fill of
+/// about the lowest float.
+bool is_infinite_on_device(ValueRef x) {
+  constexpr double fill = 1e38;
+  if (!is_float(x.type())) return false;
+  const Range range = x.is_constant() ? range_of(x) : x.range();
+  return range.magnitude() > largest_finite(x.builder(), x.type()) &&
+         (x.is_constant() || (range.is_finite() && range.magnitude() > fill));
+}
+
 /// NaN where `flag` is -1, and 0 where it is 0.
 ValueRef nan_where_negative(ValueRef flag) { return unary("Sqrt", flag); }
 
@@ -66,9 +76,7 @@ ValueRef are_numbers(const ValueRefs& operands) {
 ValueRef masked(ValueRef chosen, ValueRef value) {
   if (is_float(value.type()) && is_uniform(value)) return masked_number(chosen, value.number());
   const ValueRef product = chosen * value;
-  const bool overflows_device = is_float(value.type()) && value.is_constant() &&
-                                range_of(value).magnitude() > largest_finite(value.builder(), value.type());
-  if (is_finite(value) && !overflows_device) return product;
+  if (is_finite(value) && !is_infinite_on_device(value)) return product;
   const ValueRef kept = positive_part(product) - positive_part(-product), is_number = are_numbers({value});
   return is_number ? kept + nan_where_negative((is_number - 1) * chosen) : kept;
 }
