@@ -17,6 +17,36 @@ ValueRefs behind_identity(const Node& node, Builder& b) {
   return b.repeat(node, operands);
 }
 
+// f(x)  ->  f(x + Clip(x, 0, 0)).   Compilers drop an Identity, or a product with 1, and then fuse what it stood
+// between. They do not see through this sum. Where x is NaN, so is the sum.
+ValueRefs behind_sum(const Node& node, Builder& b) {
+  ValueRefs operands = b.all_inputs();
+  // Of a Concat's parts it takes one that is given twice, and else the first.
+  const auto twice = std::ranges::find_if(node.inputs(), [&](const Value* operand) {
+    return node.is("Concat") && std::ranges::count(node.inputs(), operand) > 1;
+  });
+  const ValueRef x = twice == node.inputs().end() ? operands[0] : b.ref(*twice);
+  if (x.is_constant() || x.fact().container != Container::tensor || !is_numeric(x.type()) ||
+      x.type() == Type::boolean || node.is_materialization)
+    return {};
+  const Node* sum = x.value()->produced_by("Add");
+  if (sum != nullptr && sum->input(1)->producer() != nullptr &&
+      std::ranges::contains(sum->input(1)->producer()->inputs(), sum->input(0)))
+    return {};
+  const ValueRef zero = b.scalar(x.type(), 0);
+  const ValueRef same = b.op("Add", {x, is_float(x.type()) ? b.op("Clip", {x, zero, zero}) : b.op("Sub", {x, x})});
+  std::ranges::replace_if(operands, [&](ValueRef operand) { return operand && operand.value() == x.value(); }, same);
+  return node.is("Identity") ? ValueRefs{same} : b.repeat(node, operands);
+}
+
+// x * 0  ->  x - x, which is NaN for the same x.
+ValueRefs product_with_zeros_as_sub(const Node&, Builder& b) {
+  auto [x, zeros] = b.inputs<2>();
+  if (x.is_constant()) std::swap(x, zeros);
+  only_if(!x.is_constant() && zeros.is_constant() && zeros.constant().uniform() == 0);
+  return {expand(b.op("Sub", {x, x}), b.result().shape())};
+}
+
 // A state that nothing reads is tied to a result that something does:  Y  ->  Y + (Y_h < Y_h), which is 0 for NaN too.
 // One step of Y has the shape of a state, so an unread Y is tied in through that.
 ValueRefs recurrent_with_all_results(const Node& node, Builder& b) {
@@ -104,10 +134,17 @@ Rules appearance_rules() {
   return {
       {"addend-from-operand", {"Add", "Sub"}, exact, "the same with its constant computed too", addend_from_operand},
       {"behind-identity", {}, exact, "the same operator after an Identity", behind_identity},
+      {"behind-sum",
+       {"Add", "Concat", "Div", "Gather", "Identity", "MatMul", "Mul", "Reshape", "Slice", "Softmax", "Split",
+        "Transpose"},
+       exact,
+       "the same operator after a sum with computed zeros",
+       behind_sum},
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
       {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
       {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},
       {"recurrent-on-copy", {"LSTM", "GRU", "RNN"}, exact, "the same layer on a copy of its input", recurrent_on_copy},
+      {"product-with-zeros-as-sub", {"Mul"}, exact, "the other operand less itself", product_with_zeros_as_sub},
       {"recurrent-with-all-results",
        {"LSTM", "GRU", "RNN"},
        exact,

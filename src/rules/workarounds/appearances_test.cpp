@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "helpers/testing.hpp"
 #include "rules/catalogue.hpp"
+#include "rules/expectations_test.hpp"
 
 namespace onnxfit {
 namespace {
@@ -13,6 +16,33 @@ TEST(BehindIdentity, PutsANodeBetweenTheInputAndItsReader) {
   try_rule(rule_named("behind-identity"), model.graph->nodes().front(), {})->commit();
   EXPECT_EQ(ops_of(model), "Identity Cast");
   EXPECT_FALSE(try_rule(rule_named("behind-identity"), model.graph->nodes().back(), {}));
+}
+
+TEST(BehindSum, PutsOneSumBeforeTheNode) {
+  const Rule& rule = rule_named("behind-sum");
+  EXPECT_TRUE(holds(rule, "g (int32[3] x) => (int32[3] y) { y = Identity(x) }"));
+  EXPECT_TRUE(holds(rule, "g (float[3] a, float[2] b) => (float[7] y) { y = Concat<axis = 0>(a, b, b) }"));
+  Model model = model_of("g (float[2,3] x) => (float[3,2] y) { y = Transpose(x) }");
+  try_rule(rule, model.graph->nodes().front(), {})->commit();
+  EXPECT_EQ(ops_of(model), "Clip Add Transpose");
+  EXPECT_FALSE(try_rule(rule, model.graph->nodes().back(), {}));
+}
+
+TEST(BehindSum, KeepsInfinitiesAndNaN) {
+  for_seeds(8, [](Rng& rng) {
+    const std::string text =
+        fmt::format("g (float[4] x) => (float[4] y) {{ y = {}(x) }}", rng.one_of({"Identity", "Transpose"}));
+    const double number = std::ldexp(rng.between(-99, 99), rng.between(-140, 120));
+    expect_rules("behind-sum", text, {{{"x", floats({-infinity, infinity, std::nan(""), number})}}});
+  });
+}
+
+TEST(ProductWithZeros, IsNaNWhereTheOtherOperandIsNotFinite) {
+  for (const char* operands : {"x, zeros", "zeros, x"}) {
+    const std::string text =
+        fmt::format("g (float[4] x) => (float[2,4] y) <float[2,1] zeros = {{0,0}}> {{ y = Mul({}) }}", operands);
+    expect_rules("product-with-zeros-as-sub", text, {{{"x", floats({-infinity, 3e38, std::nan(""), -2})}}});
+  }
 }
 
 TEST(DividendFromDivisor, KeepsTheQuotientOfAnyConstant) {
