@@ -99,6 +99,18 @@ ValueRefs addend_from_operand(const Node& node, Builder& b) {
   return b.repeat(node, operands);
 }
 
+// Concat(a[2,1,8], b[2,5,8], axis 1)  ->  Concat(a[2,1,8], b[2,1,40], axis 2), in the shape [2,6,8]
+ValueRefs concat_of_runs(const Node& node, Builder& b) {
+  const int64_t axis = b.input(0).axis(node.attr<int64_t>("axis"));
+  only_if(axis < 2 && b.result().shape().count().is_number());
+  ValueRefs runs;
+  for (const ValueRef part : b.all_inputs()) {
+    const Shape shape = part.shape();
+    runs.push_back(reshape(part, {shape.part(0, axis).count(), 1, shape.part(axis, part.rank()).count()}));
+  }
+  return {reshape(concat(runs, 2), b.result().shape())};
+}
+
 // a[n] / b[n]  ->  the first row of [a, a] / [b, b], which no compiler can make a division of vectors again.
 ValueRefs division_of_two_rows(const Node&, Builder& b) {
   const auto [dividend, divisor] = b.inputs<2>();
@@ -140,6 +152,7 @@ Rules appearance_rules() {
        exact,
        "the same operator after a sum with computed zeros",
        behind_sum},
+      {"concat-of-runs", {"Concat"}, exact, "a Concat along the last of three axes", concat_of_runs},
       {"dividend-from-divisor", {"Div"}, exact, "a Div whose dividend is computed too", dividend_from_divisor},
       {"division-of-two-rows", {"Div"}, exact, "a Div of two equal rows", division_of_two_rows},
       {"gather-by-row", {"Gather"}, exact, "a Gather whose operands have two axes", gather_by_row},

@@ -61,6 +61,17 @@ TEST(AddendFromOperand, KeepsTheResultWithTheConstantOnEitherSide) {
   });
 }
 
+TEST(ConcatOfRuns, KeepsTheOrderAlongEitherLeadingAxis) {
+  for_seeds(12, [](Rng& random) {
+    const int64_t axis = random.between(0, 1);
+    Dims first = random.ints(random.between(2, 4), 1, 3), second = first;
+    second[axis] = random.between(1, 4);
+    const std::string text = fmt::format("g (float[{}] a, float[{}] b) => (y) {{ y = Concat<axis = {}>(a, b, a) }}",
+                                         listed(first), listed(second), axis);
+    EXPECT_TRUE(holds(rule_named("concat-of-runs"), text)) << text;
+  });
+}
+
 TEST(GatherByRow, TakesAVectorOrAScalar) {
   const Rule& rule = rule_named("gather-by-row");
   EXPECT_TRUE(holds(rule, "g (float[2,5,3] x, int64[4] i) => (float[2,4,3] y) { y = Gather<axis = 1>(x, i) }"));
