@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "ops/definition.hpp"
 #include "ops/evaluate.hpp"
@@ -142,6 +143,25 @@ bool can_run(Graph& subgraph) {
     return (condition.high != 0 && can_run(*node.subgraph("then_branch"))) ||
            (condition.low == 0 && can_run(*node.subgraph("else_branch")));
   });
+}
+
+bool can_be_followed(Node& branching, const Graph& branch) {
+  std::map<Value*, Fact> real_facts;
+  for (size_t i = 0; i < branching.outputs().size(); ++i)
+    real_facts[branching.output(i)] = std::exchange(branching.output(i)->fact, branch.outputs()[i]->fact);
+  const auto lacked_a_rank = [&](Value* value) { return real_facts.contains(value) && !real_facts[value].shape; };
+  const bool runs = std::ranges::all_of(branching.graph()->nodes(), [&](Node& node) {
+    if (!node.is_used() || !node.subgraphs().empty() || std::ranges::none_of(node.inputs(), lacked_a_rank)) return true;
+    for (Value* output : node.outputs()) real_facts[output] = output->fact;
+    forget(node);
+    try {
+      return infer_with(node, nullptr);
+    } catch (const Error&) {
+      return false;
+    }
+  });
+  for (auto& [value, fact] : real_facts) value->fact = std::move(fact);
+  return runs;
 }
 
 std::string infer_what_can_be(Graph& graph) {

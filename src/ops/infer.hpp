@@ -26,6 +26,8 @@ std::string infer_what_can_be(Graph& graph);
 
 /// False if a node of this inferred subgraph cannot run on the shapes that reach it, so that no run of it ends.
 bool can_run(Graph& subgraph);
+/// False if a later node cannot take what `branch` gives. It is asked where the branches differ in rank.
+bool can_be_followed(Node& branching, const Graph& branch);
 
 /// infer() keeps what an output's old fact knew better: narrower bounds, a size or a constant that it cannot work out.
 /// Call this first where the node no longer computes the same values: after other input sizes or other operands.

@@ -57,7 +57,8 @@ Paddeds branch(const Node& node, Paddeds in, Translator& t) {
 }
 
 // Every trip up to the bound is made. Once the loop would have ended its state stands still, and what later trips add
-// to its scan outputs is dead.
+// to its scan outputs is dead. A state that grows, such as a decoder's tokens, goes on growing for those later trips, so
+// that each has static sizes, and only the loop's result keeps the length at which it ended.
 Paddeds loop(const Node& node, Paddeds in, Translator& t) {
   // With no trip count, a counter in the condition may still end it: while (i < 10 && error > limit).
   constexpr int64_t most_trips_tried = 256;
@@ -87,9 +88,9 @@ Paddeds loop(const Node& node, Paddeds in, Translator& t) {
     const Paddeds results = t.speculate(body, arguments, surely ? ValueRef() : runs);
     require(std::ranges::all_of(results, &Padded::is_plain), "carries a size that depends on the data");
     for (size_t i = 0; i < state.size(); ++i) {
-      const auto changes = [](int64_t) -> Expr { decline("carries a value whose shape changes, and may end early"); };
-      state[i] = surely ? results[1 + i] : either(runs, results[1 + i], state[i], changes, t);
-      next[i] = results[1 + i].data.is_constant() ? results[1 + i] : state[i];
+      const auto size = [](int64_t) { return Expr::fresh(Source::data); };
+      state[i] = surely ? results[1 + i] : either(runs, results[1 + i], state[i], size, t);
+      next[i] = results[1 + i].data.is_constant() || !state[i].is_plain() ? results[1 + i] : state[i];
     }
     for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(results[1 + state.size() + i].data);
     made.push_back(runs);

@@ -16,6 +16,25 @@ TEST(If, AConditionOnShapesIsSettled) {
   EXPECT_TRUE(becomes_static(text));
 }
 
+/// What PyTorch makes of x.squeeze(-1), and then `rest`, which makes y from `column`.
+std::string squeezing_if_it_can(std::string_view rest) {
+  return fmt::format(R"(g (float[1,2,n] x) => (float[] y) <int64[1] one = {{1}}, int64[1] last = {{-1}}, float[1,2,1] w = {{2,3}}> {{
+    size = Shape<start=2>(x)
+    single = Equal(size, one)
+    squeezed = If(single) <then_branch = a () => (float[] s) {{ s = Squeeze(x, last) }},
+                           else_branch = b () => (float[] t) {{ t = Identity(x) }}>
+    column = Unsqueeze(squeezed, last)
+    {}
+  }})",
+                     rest);
+}
+
+TEST(If, ABranchWhoseRankLaterNodesRefuseIsNotTaken) {
+  const std::vector<NamedTensors> samples{{{"x", Tensor::from_ints(Type::f32, {1, 2, 1}, {5, 7})}}};
+  EXPECT_TRUE(becomes_static(squeezing_if_it_can("y = Conv(column, w)"), samples));
+  EXPECT_EQ(count_ops(made_static(squeezing_if_it_can("y = Relu(column)")).model, "If"), 1);
+}
+
 TEST(If, TheBranchNotTakenCannotFail) {
   constexpr std::string_view text = R"(g (int64[3] x, int64 i, bool go) => (int64 y) {
     y = If(go) <then_branch = a () => (int64 s) { picked = Gather(x, i)  s = Div(picked, i) },
@@ -98,6 +117,22 @@ TEST(Loop, MayEndEarly) {
   const std::string endless = doubling("\"\"", "more = Identity(yes)");
   EXPECT_TRUE(reason_for_staying(endless).contains("--max-rows"));
   EXPECT_TRUE(becomes_static(endless, samples, {}, {.max_rows = 8}));
+}
+
+TEST(Loop, MayGrowItsStateAndEndEarly) {
+  std::vector<NamedTensors> samples;
+  for (const double x : {0.5, 7.0, 30.0, 500.0}) samples.push_back({{"x", Tensor::filled(Type::f32, {1, 1}, x)}});
+  EXPECT_TRUE(becomes_static(
+      R"(g (float[1,1] x) => (float[1,n] y, float mean) <int64 five = {5}, float limit = {50}, bool go = {1}> {
+    y = Loop(five, go, x) <body = b (int64 i, bool c, float[1,?] before) => (bool again, float[1,?] after) {
+      sum = ReduceSum(before)
+      after = Concat<axis=1>(before, sum)
+      top = ReduceMax<keepdims=0>(after)
+      again = Less(top, limit)
+    }>
+    mean = ReduceMean<keepdims=0>(y)
+  })",
+      samples));
 }
 
 TEST(Loop, StaysWhereItIsOverTheBudget) {

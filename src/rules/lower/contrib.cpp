@@ -176,17 +176,17 @@ ValueRefs contrib_rotary_embedding(const Node& node, Builder& b) {
                 {"rotary_embedding_dim", rotated}})};
 }
 
-/// The rows of a cache of `length` rows: those of `past` before `start`, then the new ones, then zeros.
-ValueRef cache_with(ValueRef past, ValueRef fresh, ValueRef start, const Expr& length) {
+/// The rows of a cache, as numbered by `row`: those of `past` before `start`, then the new ones, then zeros.
+ValueRef cache_with(ValueRef past, ValueRef fresh, ValueRef start, ValueRef row) {
   if (!past) return fresh;
   Builder& b = past.builder();
-  const ValueRef rows = pad_axis(concat({past, fresh}, 2), 2, 0, 1), row = b.iota(start.type(), length);
+  const ValueRef rows = pad_axis(concat({past, fresh}, 2), 2, 0, 1);
   const ValueRef new_row = maximum(row - start, 0), count = size_like(start, fresh.size(2));
   const ValueRef source = where(less(row, start), row, minimum(new_row, count) + size_like(start, past.size(2)));
   const ValueRef positions =
       cast(promise(source, {0, static_cast<double>(rows.size(2).high() - 1), true, true}), Type::i64);
   if (past.size(0) == 1) return gather(rows, flatten(positions), 2);
-  return b.op("GatherElements", {rows, expand(unsqueeze(positions, {1, 3}), rows.shape().with(2, length))},
+  return b.op("GatherElements", {rows, expand(unsqueeze(positions, {1, 3}), rows.shape().with(2, row.size(0)))},
               {{"axis", 2}});
 }
 
@@ -214,10 +214,17 @@ ValueRefs group_query_attention(const Node& node, Builder& b) {
     for (ValueRef* part : {&query, &key})
       *part = b.op("RotaryEmbedding", {*part, cosines, sines, cast(places, Type::i64)}, rotation);
   }
-  key = cache_with(past_key, key, start, length);
-  value = cache_with(past_value, value, start, length);
+  // The cache's length comes as an int32, so inference knows it only where the sizes are fixed.
+  const auto rows_at_run_time = [&] {
+    const ValueRef stated = cast(reshape(total, {}), Type::i64), zero = b.scalar(Type::i64, 0);
+    const ValueRef count = past_key ? maximum(stated, size_like(zero, past_key.size(2))) : stated;
+    return cast(b.op("Range", {zero, count, b.scalar(Type::i64, 1)}), counting);
+  };
+  const ValueRef row = length.is_number() ? b.iota(counting, length) : rows_at_run_time();
+  key = cache_with(past_key, key, start, row);
+  value = cache_with(past_value, value, start, row);
 
-  const ValueRef ahead = b.iota(counting, length) - unsqueeze(minimum(places, last), {1, 3});
+  const ValueRef ahead = row - unsqueeze(minimum(places, last), {1, 3});
   const auto window = static_cast<double>(node.attr<int64_t>("local_window_size", -1));
   const ValueRef is_hidden = window < 0 ? greater(ahead, 0) : greater(ahead, 0) | less(ahead, 1 - window);
   Attributes attributes{{"softcap", node.attr<float>("softcap", 0)}};
