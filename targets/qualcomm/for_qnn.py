@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import onnxruntime as ort
-from job import Job, Runner, UnavailableError
+from job import Arrays, Job, Runner, UnavailableError, conclude
 from ort_provider import load_whole
 
 
@@ -27,4 +29,14 @@ def compile_for_htp(job: Job) -> Runner:
             options.add_session_config_entry(f"ep.context_{key}", value)
     session = load_whole(job, options)
     job.accept()
-    return lambda inputs: session.run(job.outputs, inputs)
+
+    def run(inputs: Arrays) -> Any:
+        try:
+            return session.run(job.outputs, inputs)
+        except Exception as error:
+            # The provider checks this itself, so it is no fault of the emulator.
+            if "data size does not match" in str(error):
+                conclude("refused", str(error))
+            raise
+
+    return run
