@@ -57,8 +57,8 @@ Paddeds branch(const Node& node, Paddeds in, Translator& t) {
 }
 
 // Every trip up to the bound is made. Once the loop would have ended its state stands still, and what later trips add
-// to its scan outputs is dead. A state that grows, such as a decoder's tokens, goes on growing for those later trips, so
-// that each has static sizes, and only the loop's result keeps the length at which it ended.
+// to its scan outputs is dead. A state that grows, such as a decoder's tokens, goes on growing for those later trips,
+// so that each has static sizes, and only the loop's result keeps the length at which it ended.
 Paddeds loop(const Node& node, Paddeds in, Translator& t) {
   // With no trip count, a counter in the condition may still end it: while (i < 10 && error > limit).
   constexpr int64_t most_trips_tried = 256;

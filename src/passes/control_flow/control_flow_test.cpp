@@ -18,7 +18,8 @@ TEST(If, AConditionOnShapesIsSettled) {
 
 /// What PyTorch makes of x.squeeze(-1), and then `rest`, which makes y from `column`.
 std::string squeezing_if_it_can(std::string_view rest) {
-  return fmt::format(R"(g (float[1,2,n] x) => (float[] y) <int64[1] one = {{1}}, int64[1] last = {{-1}}, float[1,2,1] w = {{2,3}}> {{
+  return fmt::format(
+      R"(g (float[1,2,n] x) => (float[] y) <int64[1] one = {{1}}, int64[1] last = {{-1}}, float[1,2,1] w = {{2,3}}> {{
     size = Shape<start=2>(x)
     single = Equal(size, one)
     squeezed = If(single) <then_branch = a () => (float[] s) {{ s = Squeeze(x, last) }},
@@ -26,7 +27,7 @@ std::string squeezing_if_it_can(std::string_view rest) {
     column = Unsqueeze(squeezed, last)
     {}
   }})",
-                     rest);
+      rest);
 }
 
 TEST(If, ABranchWhoseRankLaterNodesRefuseIsNotTaken) {

@@ -118,13 +118,16 @@ ValueRefs unwrap_optional(const Node& node, Builder& b) {
 }
 
 // A branch that cannot run on these sizes is never taken by a run that ends. Left in, it would keep the model from
-// loading, since runtimes infer the shapes of both branches. Nor is one taken that gives a rank which later nodes refuse.
+// loading, since runtimes infer the shapes of both branches. Nor is one taken that gives a rank which later nodes
+// refuse.
 ValueRefs take_known_branch(const Node& node, Builder& b) {
   Graph &yes = *node.subgraph("then_branch"), &no = *node.subgraph("else_branch");
   const Range condition = b.input(0).range();
   if (condition.low == condition.high) return b.inline_graph(condition.low != 0 ? yes : no, {});
   const bool has_ranks = std::ranges::all_of(node.outputs(), [](Value* result) { return result->fact.rank() >= 0; });
-  const auto runs = [&](Graph& branch) { return can_run(branch) && (has_ranks || can_be_followed(b.anchor(), branch)); };
+  const auto runs = [&](Graph& branch) {
+    return can_run(branch) && (has_ranks || can_be_followed(b.anchor(), branch));
+  };
   const bool yes_runs = runs(yes);
   return yes_runs == runs(no) ? ValueRefs() : b.inline_graph(yes_runs ? yes : no, {});
 }

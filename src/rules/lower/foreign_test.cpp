@@ -149,7 +149,8 @@ TEST(Inverse, OfSmallMatrices) {
 }
 
 TEST(QLinearSoftmax, InFloats) {
-  expect_rules("contrib-quantized-in-floats", in_domain("com.microsoft", R"(g (uint8[2,4] x) => (uint8[] y)
+  expect_rules("contrib-quantized-in-floats contrib-quantized-as-arithmetic",
+               in_domain("com.microsoft", R"(g (uint8[2,4] x) => (uint8[] y)
     <float step = {0.05}, uint8 middle = {128}, float fine = {0.00390625}, uint8 low = {0}> {
     y = com.microsoft.QLinearSoftmax<axis=1, opset=13>(x, step, middle, fine, low) })"));
 }

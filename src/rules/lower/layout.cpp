@@ -16,6 +16,13 @@ ValueRefs as_plain_reshape(const Node& node, Builder& b) {
   return {reshape(b.input(0), shape)};
 }
 
+// Reshape(x[1,4,n], [4]) asks that n is 1. A Gather of the first four elements asks nothing of the sizes.
+ValueRefs reshape_as_gather(const Node&, Builder& b) {
+  const ValueRef x = b.input(0), result = b.result();
+  require(!x.shape().is_static() && result.shape().is_static(), "needs an open size that the result fixes");
+  return {gather(flatten(x), reshape(b.iota(Type::i64, result.count()), result.shape()))};
+}
+
 // Reshape(x[1,1], [])  ->  Squeeze(x, [0,1]), which needs no empty operand.
 ValueRefs reshape_as_squeeze(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
@@ -154,6 +161,7 @@ Rules layout_rules() {
        "Reshape with its sizes listed",
        as_plain_reshape},
       {"reshape-as-squeeze", {"Reshape"}, exact, "Squeeze", reshape_as_squeeze},
+      {"reshape-as-gather", {"Reshape", "Squeeze"}, exact, "a Gather of its elements", reshape_as_gather},
       {"identity-as-arithmetic", {"Identity"}, exact, "Mul by 1", identity_as_arithmetic},
       {"identity-as-reshape", {"Identity"}, exact, "Reshape to the same shape", identity_as_reshape},
       {"transpose-in-steps", {"Transpose"}, exact, "swaps of two axes, at rank 4 or less", transpose_in_steps},

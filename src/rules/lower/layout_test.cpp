@@ -63,6 +63,8 @@ TEST(Reshapes, BecomeOnePlainReshape) {
   expect_rules("as-plain-reshape", model("2,3,4", "Flatten <axis = 2> (x)"));
   expect_rules("as-plain-reshape", model("2,3,4", "Reshape(x, a)", {{0, -1}}));
   expect_rules("reshape-as-squeeze", model("1,1", "Reshape(x, a)", {{}}));
+  expect_rules("reshape-as-gather", model("2,n", "Reshape(x, a)", {{3, 2}}),
+               {{{"x", Tensor::from_ints(Type::f32, {2, 3}, {1, 2, 3, 4, 5, 6})}}});
   expect_rules("identity-as-arithmetic identity-as-reshape", model("2,3", "Identity(x)"));
 }
 

@@ -61,6 +61,8 @@ TEST(Softmax, InEveryPosition) {
 }
 
 TEST(Gelu, AsItsFormula) {
+  EXPECT_TRUE(holds(rule_named("gelu-as-formula"), "g (float[2] x) => (float[] y) { y = Gelu(x) }",
+                    {{{"x", Tensor::from_doubles(Type::f32, {2}, {3e38, -3e38})}}}));
   for (const bool half : {false, true}) {
     for (const char* form : {"none", "tanh"}) {
       EXPECT_TRUE(holds(rule_named("gelu-as-formula"),

@@ -176,6 +176,7 @@ ValueRefs contrib_integer_matmul_in_floats(const Node& node, Builder& b) {
 }
 
 // Each operand comes with its scale and zero point, and so does the result.
+template <bool spelled_out>
 ValueRefs contrib_quantized_in_floats(const Node& node, Builder& b) {
   const bool is_concat = node.op == "QLinearConcat";
   const size_t operands = is_concat                                            ? (node.inputs().size() - 2) / 3
@@ -184,7 +185,8 @@ ValueRefs contrib_quantized_in_floats(const Node& node, Builder& b) {
   ValueRefs reals;
   for (size_t i = 0; i < operands; ++i) {
     const size_t first = 3 * i + (is_concat ? 2 : 0);
-    reals.push_back(b.op("DequantizeLinear", {b.input(first), b.input(first + 1), b.input(first + 2)}));
+    const ValueRef levels = b.input(first), step = b.input(first + 1), zero = b.input(first + 2);
+    reals.push_back(spelled_out ? centered(levels, zero) * step : b.op("DequantizeLinear", {levels, step, zero}));
   }
   require(!flag(node, "channels_last"), "has its channels last");
   Attributes attributes = node.attributes;
@@ -195,8 +197,10 @@ ValueRefs contrib_quantized_in_floats(const Node& node, Builder& b) {
   for (const char* own : {"channels_last", "opset"}) attributes.erase(own);
   const ValueRef result = b.op(node.op.substr(std::string_view("QLinear").size()), reals, attributes);
   const size_t scale = is_concat ? 0 : 3 * operands;
-  const ValueRef zero_point = b.input(scale + 1) ? b.input(scale + 1) : b.scalar(b.result().type(), 0);
-  return {b.op("QuantizeLinear", {result, b.input(scale), zero_point})};
+  const Type type = b.result().type();
+  const ValueRef zero_point = b.input(scale + 1) ? b.input(scale + 1) : b.scalar(type, 0);
+  if (!spelled_out) return {b.op("QuantizeLinear", {result, b.input(scale), zero_point})};
+  return {cast(promise(nearest_level(result / b.input(scale), zero_point, type), levels_of(type)), type)};
 }
 
 ValueRefs contrib_quantized_gemm_in_floats(const Node& node, Builder& b) {
@@ -249,6 +253,10 @@ ValueRefs packed_matmul_in_floats(const Node& node, Builder& b) {
 
 Rules quantization_rules() {
   using enum Exactness;
+  const decltype(Rule::ops) contrib_quantized{
+      "com.microsoft.QLinearAdd",       "com.microsoft.QLinearMul",         "com.microsoft.QLinearSigmoid",
+      "com.microsoft.QLinearLeakyRelu", "com.microsoft.QLinearAveragePool", "com.microsoft.QLinearGlobalAveragePool",
+      "com.microsoft.QLinearConcat",    "com.microsoft.QLinearSoftmax"};
   return {
       {"quantize-as-arithmetic",
        {"QuantizeLinear", "com.microsoft.QuantizeLinear"},
@@ -290,13 +298,10 @@ Rules quantization_rules() {
        rounding,
        "a float MatMul of the same levels",
        contrib_integer_matmul_in_floats},
-      {"contrib-quantized-in-floats",
-       {"com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", "com.microsoft.QLinearSigmoid",
-        "com.microsoft.QLinearLeakyRelu", "com.microsoft.QLinearAveragePool", "com.microsoft.QLinearGlobalAveragePool",
-        "com.microsoft.QLinearConcat", "com.microsoft.QLinearSoftmax"},
-       rounding,
-       "the float operator between DequantizeLinear and QuantizeLinear",
-       contrib_quantized_in_floats},
+      {"contrib-quantized-in-floats", contrib_quantized, rounding,
+       "the float operator between DequantizeLinear and QuantizeLinear", contrib_quantized_in_floats<false>},
+      {"contrib-quantized-as-arithmetic", contrib_quantized, rounding,
+       "the float operator, rounded to the result's levels", contrib_quantized_in_floats<true>},
       {"contrib-quantized-gemm-in-floats",
        {"com.microsoft.QGemm"},
        rounding,

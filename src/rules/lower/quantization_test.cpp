@@ -28,10 +28,10 @@ TEST(Quantization, IntegerProductsAreExactPastWhatFloatHolds) {
 }
 
 TEST(Quantization, ProductsInFloats) {
-  Family family{"integer-product-in-floats",   "scaled-integer-product-in-floats",
-                "quantized-product-in-floats", "contrib-integer-matmul-in-floats",
-                "contrib-quantized-in-floats", "contrib-quantized-gemm-in-floats",
-                "packed-matmul-in-floats"};
+  Family family{"integer-product-in-floats",        "scaled-integer-product-in-floats",
+                "quantized-product-in-floats",      "contrib-integer-matmul-in-floats",
+                "contrib-quantized-in-floats",      "contrib-quantized-as-arithmetic",
+                "contrib-quantized-gemm-in-floats", "packed-matmul-in-floats"};
   Rng rng(0);
   const std::string operands = fmt::format(
       "float s = {{0.0173}}, float t = {{0.37}}, float[2] each = {{0.0113, 0.0271}}, uint8 z = {{120}}, int32[2] bias "

@@ -74,8 +74,8 @@ ValueRefs hardmax_as_argmax(const Node& node, Builder& b) {
 ValueRefs gelu_as_formula(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   if (node.attr<std::string>("approximate") != "tanh") {
-    // In the order that exporters write, which is the one that compilers recognise.
-    return {x * (unary("Erf", x / std::numbers::sqrt2) + 1) * 0.5};
+    // Compilers recognise this order as a Gelu. The half comes before x, since twice x may overflow.
+    return {x * ((unary("Erf", x / std::numbers::sqrt2) + 1) * 0.5)};
   }
   // Tanh is flat long before the cube overflows FP16.
   const bool is_half = b.options().half_floats || x.type() == Type::f16;
