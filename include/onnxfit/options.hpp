@@ -27,6 +27,8 @@ struct ModelOptions {
   std::vector<std::string> dump_after;
   /// Print each pass's time to stderr.
   bool time_passes = false;
+  /// Files of ONNX functions, each of which takes the place of the operator of its name.
+  std::vector<std::filesystem::path> definitions;
 };
 
 }  // namespace onnxfit

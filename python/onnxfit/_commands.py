@@ -26,6 +26,7 @@ def check(
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
+    definitions: Sequence[FilePath] = (),
     max_rows: int | None = None,
     allow_approximate: bool = False,
     confirm: bool = False,
@@ -35,6 +36,7 @@ def check(
     """Lists every reason for which one target refuses the model."""
     with Scratch() as scratch:
         words = [scratch.model(model), *scratch.input_words(shapes, inputs, constants, ranges)]
+        words += repeated("--define", map(path_word, definitions))
         words += repeated("--reading", readings) + _target_words(target, max_rows, allow_approximate, report)
         answer = call("check", words + optional("--confirm", confirm) + optional("--compiler", compiler))
     if answer["kind"] != "check":
@@ -52,6 +54,7 @@ def fix(
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
+    definitions: Sequence[FilePath] = (),
     max_rows: int | None = None,
     allow_approximate: bool = False,
     verify: bool = True,
@@ -67,6 +70,7 @@ def fix(
         written = scratch.path(".onnx") if output is None else output
         words = [scratch.model(model), f"--output={path_word(written)}"]
         words += scratch.input_words(shapes, inputs, constants, ranges)
+        words += repeated("--define", map(path_word, definitions))
         words += repeated("--reading", readings) + _target_words(target, max_rows, allow_approximate, report)
         words += optional("--no-verify", not verify) + optional("--partial", partial)
         result = decode(
@@ -91,6 +95,7 @@ def split(
     inputs: Samples | None = None,
     constants: Arrays | None = None,
     ranges: Ranges | None = None,
+    definitions: Sequence[FilePath] = (),
     max_rows: int | None = None,
     allow_approximate: bool = False,
     verify: bool = True,
@@ -101,6 +106,7 @@ def split(
     """Fixes what can be fixed, and cuts the rest into stages for the host, in the folder `output`."""
     with Scratch() as scratch:
         words = [scratch.model(model), f"--output={path_word(output)}", *optional("--no-verify", not verify)]
+        words += repeated("--define", map(path_word, definitions))
         words += repeated("--host", host) + repeated("--cut", cut) + repeated("--reading", readings)
         words += scratch.input_words(shapes, inputs, constants, ranges)
         words += optional("--confirm", confirm) + optional("--compiler", compiler)

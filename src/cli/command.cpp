@@ -79,6 +79,11 @@ Options input_options(ModelOptions& options) {
   };
 }
 
+Option define_option(ModelOptions& options) {
+  return {"--define", "FILE", "ONNX functions, as text or binary, that say what the operators of their names mean",
+          &options.definitions};
+}
+
 Options pass_options(ModelOptions& options) {
   return {{"--dump-after", "PASS", "Print the graph to stderr after this pass", &options.dump_after},
           {"--time-passes", "", "Print each pass and its time to stderr", &options.time_passes}};
@@ -87,6 +92,7 @@ Options pass_options(ModelOptions& options) {
 Options model_options(ModelOptions& options) {
   return input_options(options) +
          Options{
+             define_option(options),
              {"--max-rows", "N", "Keep at most N rows of a selection, and add an output that says if there were more",
               &options.max_rows},
              {"--allow-approximate", "", "Allow rewrites that change the results", &options.allow_approximate}} +

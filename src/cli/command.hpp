@@ -92,6 +92,7 @@ Options common_options(const Command& command, Console& console);
 Option target_option(std::string& target);
 /// --shape, --set, --assume and --inputs
 Options input_options(ModelOptions& options);
+Option define_option(ModelOptions& options);
 /// Those, and --max-rows and --allow-approximate.
 Options model_options(ModelOptions& options);
 /// Part of those: what the pass manager can show.

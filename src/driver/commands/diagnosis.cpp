@@ -27,6 +27,14 @@ Cause cause_of(const Resizing& resizing) {
   return cause;
 }
 
+Cause cause_of(const UserFunction& function) {
+  return {.code = std::string(name_of(Code::unsupported_op)),
+          .summary = function.op + ", which --define replaces",
+          .effect = "refused",
+          .fixable = true,
+          .remedy = "it becomes its function from " + function.file.string()};
+}
+
 /// "onnxfit split m.onnx -t npu -o m.npu.stages"
 std::string command_start(std::string_view verb, const Path& model, const std::string& typed_target) {
   const std::string suffix = short_name_of_target(typed_target);
@@ -40,12 +48,13 @@ CheckResult diagnosis(const SourceModel& source, const Target& target, const std
                       const std::vector<Blocker>& blockers, const Fit* fit) {
   CheckResult result{.model = source.original().path.string(),
                      .target = target.name,
-                     .fits = blockers.empty() && !source.resizing(),
+                     .fits = blockers.empty() && !source.resizing() && source.defined().empty(),
                      .fixable = fit == nullptr || fit->is_whole(),
                      .warnings = warnings_about(source.original(), target)};
   if (target.half_floats)
     result.warnings.append_range(half_hazards(source.original(), source.verify_options().samples));
   if (fit != nullptr) result.causes = causes_of(source, target, blockers, *fit);
+  for (const UserFunction& function : source.defined()) result.causes.insert(result.causes.begin(), cause_of(function));
   if (source.resizing()) result.causes.insert(result.causes.begin(), cause_of(*source.resizing()));
   if (std::ranges::contains(result.causes, name_of(Code::open_shape), &Cause::code)) {
     result.next_step = CheckResult::NextStep::fix;
@@ -101,6 +110,7 @@ std::string option_words(const ModelOptions& options) {
   for (const std::string& constant : options.constants) line += " --set " + shell_word(constant);
   for (const std::string& range : options.ranges) line += " --assume " + shell_word(range);
   for (const Path& sample : options.samples) line += " --inputs " + path_word(sample);
+  for (const Path& file : options.definitions) line += " --define " + path_word(file);
   if (options.max_rows) line += fmt::format(" --max-rows {}", *options.max_rows);
   if (options.allow_approximate) line += " --allow-approximate";
   return line;

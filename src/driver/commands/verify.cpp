@@ -7,13 +7,15 @@
 namespace onnxfit {
 
 VerifyResult verify(const VerifyRequest& request) {
-  VerifyOptions options = SourceModel(request.original, request.options).verify_options();
+  const SourceModel source(request.original, request.options);
+  VerifyOptions options = source.verify_options();
   options.half = request.half;
   options.seed = request.seed;
   load_model(request.candidate);  // a broken file is an error, not a difference
   const Progress progress("verifying");
-  return {request.original.string(), request.candidate.string(),
-          verify_files(request.original, request.candidate, options)};
+  return {
+      request.original.string(), request.candidate.string(),
+      verify_files(source.defined().empty() ? request.original : source.reference_file(), request.candidate, options)};
 }
 
 }  // namespace onnxfit

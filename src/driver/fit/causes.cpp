@@ -234,7 +234,8 @@ class CauseFinder {
     } else if (blocker.cause.id != cause.constraint) {
       cause.remedy = "none, since what it becomes is refused too: " + blocker.cause.why;
     } else {
-      cause.remedy = cause.declined.empty() ? "none, since onnxfit has no rule for it" : "none, since no rule applies:";
+      cause.remedy = cause.declined.empty() ? "none, since onnxfit has no rule for it; --define can give it one"
+                                            : "none, since no rule applies:";
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/relations.hpp"
 #include "driver/fit/arguments.hpp"
+#include "driver/fit/definitions.hpp"
 #include "driver/fit/pipeline.hpp"
 #include "io/arrays/npz.hpp"
 #include "io/onnx/onnx_io.hpp"
@@ -138,7 +139,15 @@ void add_sample(const NamedTensors& arrays, const std::string& label, const Mode
 }
 
 SourceModel::SourceModel(const Path& path, ModelOptions options, bool verify)
-    : path_(path), original_(load_model(path)), options_(std::move(options)) {
+    : path_(path), options_(std::move(options)) {
+  DefinedModel loaded = apply_definitions(path, options_);
+  original_ = std::move(loaded.model);
+  defined_ = std::move(loaded.called);
+  if (!defined_.empty()) {
+    original_.traits.has_local_functions = false;
+    infer_what_can_be(*original_.graph);
+    adopt_changes();
+  }
   if (options_.max_rows && *options_.max_rows < 1) throw Error("--max-rows must be at least 1", "give a larger number");
   require_known_passes(options_.dump_after);
   DeclaredShapes declared = declared_shapes(original_);
@@ -150,24 +159,25 @@ SourceModel::SourceModel(const Path& path, ModelOptions options, bool verify)
   try {
     if (!needs_resizing(original_, declared)) return;
     resizing_ = resize(original_, declared, {options_.allow_approximate, options_.readings, verify});
-    adopt_resized();
+    adopt_changes();
+    for (Value* input : original_.graph->inputs()) {
+      if (verify_options_.ranges.contains(input->name)) input->fact.bounds = verify_options_.ranges[input->name];
+    }
+    infer(*original_.graph);
   } catch (const ShapeError& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()), error.next_step());
   }
 }
 
-/// From here on the resized model stands for the user's file, so it becomes a file: one that spells its new nodes too.
-void SourceModel::adopt_resized() {
-  resized_folder_ = std::make_unique<TemporaryFolder>();
+/// From here on the changed model stands for the user's file, so it becomes a file: one that spells its new nodes too.
+void SourceModel::adopt_changes() {
+  // The model's weights may lie in an earlier copy.
+  const auto earlier = std::exchange(copy_folder_, std::make_unique<TemporaryFolder>());
   save_model(original_, reference_file());
   const FileTraits traits = original_.traits;
   original_ = load_model(reference_file());
   original_.path = path_;
   original_.traits = traits;
-  for (Value* input : original_.graph->inputs()) {
-    if (verify_options_.ranges.contains(input->name)) input->fact.bounds = verify_options_.ranges[input->name];
-  }
-  infer(*original_.graph);
 }
 
 Canonical SourceModel::canonicalized(std::span<const std::string> banned) const {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "io/onnx/user_functions.hpp"
 #include "ir/model.hpp"
 #include "onnxfit/options.hpp"
 #include "onnxfit/shapes.hpp"
@@ -23,7 +24,7 @@ class SourceModel {
   /// Sizes that the file has baked in are repaired and, with `verify`, checked. Throws SizeRefusal if they cannot be.
   SourceModel(const Path& path, ModelOptions options, bool verify = true);
 
-  /// No node of it has been rewritten, other than to repair baked sizes.
+  /// No node of it has been rewritten, other than by --define and to repair baked sizes.
   const Model& original() const { return original_; }
   /// For a caller that needs neither it nor canonical() again.
   Model take_original() { return std::move(original_); }
@@ -34,15 +35,17 @@ class SourceModel {
   Canonical canonicalized(std::span<const std::string> banned) const;
 
   const std::optional<Resizing>& resizing() const { return resizing_; }
-  /// What a rewritten model is compared with: the user's file, or a resized copy of it.
-  Path reference_file() const { return resized_folder_ ? *resized_folder_ / "resized.onnx" : path_; }
+  /// The functions of --define that have taken an operator's place.
+  const std::vector<UserFunction>& defined() const { return defined_; }
+  /// What a rewritten model is compared with: the user's file, or a copy with those two changes.
+  Path reference_file() const { return copy_folder_ ? *copy_folder_ / "original.onnx" : path_; }
 
   const ModelOptions& options() const { return options_; }
   /// The same facts, for comparing a rewritten model with the file.
   const VerifyOptions& verify_options() const { return verify_options_; }
 
  private:
-  void adopt_resized();
+  void adopt_changes();
   const Canonical& cached() const;
 
   Path path_;
@@ -50,7 +53,8 @@ class SourceModel {
   ModelOptions options_;
   VerifyOptions verify_options_;
   std::optional<Resizing> resizing_;
-  std::unique_ptr<TemporaryFolder> resized_folder_;
+  std::vector<UserFunction> defined_;
+  std::unique_ptr<TemporaryFolder> copy_folder_;
   mutable std::optional<Canonical> canonical_;
 };
 

@@ -1,10 +1,15 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+#include <ranges>
+
 #include "io/onnx/attribute_reader.hpp"
 #include "io/onnx/foreign_files.hpp"
 #include "io/onnx/graph_reader.hpp"
 #include "io/onnx/notes_io.hpp"
 #include "io/onnx/onnx_io.hpp"
+#include "io/onnx/user_functions.hpp"
 #include "ops/onnx_node.hpp"
 #include "support/replacement.hpp"
 #include "support/text.hpp"
@@ -63,11 +68,40 @@ Model model_from(const proto::ModelRecord& record, std::shared_ptr<const void> o
   return model;
 }
 
-Model decode(std::string_view bytes, std::shared_ptr<const void> owner, const Path& path) {
+bool calls(const proto::GraphRecord& graph, const proto::Callee& callee) {
+  return std::ranges::any_of(graph.nodes, [&](const proto::NodeRecord& node) {
+    return node.callee() == callee || std::ranges::any_of(node.attributes, [&](const auto& attribute) {
+             return attribute.graph && calls(*attribute.graph, callee);
+           });
+  });
+}
+
+/// Adds the functions that the model calls, or that those call in turn, and returns them.
+std::vector<UserFunction> add_functions(proto::ModelRecord& record, std::span<const UserFunction> functions) {
+  std::vector<UserFunction> called;
+  for (size_t known = 1; known != called.size();) {
+    known = called.size();
+    for (const UserFunction& function : functions) {
+      auto entry = proto::read_model_record(function.encoded).functions;
+      const proto::Callee callee = entry.begin()->first;
+      const auto is_caller = [&](const proto::FunctionRecord& other) { return calls(other.body, callee); };
+      if (std::ranges::contains(called, function.op, &UserFunction::op)) continue;
+      if (!calls(*record.graph, callee) && std::ranges::none_of(record.functions | std::views::values, is_caller))
+        continue;
+      record.functions.insert_or_assign(callee, std::move(entry.begin()->second));
+      called.push_back(function);
+    }
+  }
+  return called;
+}
+
+Model decode(std::string_view bytes, std::shared_ptr<const void> owner, const Path& path,
+             const std::function<void(proto::ModelRecord&)>& amend = {}) {
   const std::string subject = path.empty() ? "the model" : printable(path.string());
   std::optional<wire::Malformed> fault;
   try {
-    const proto::ModelRecord record = proto::read_model_record(bytes);
+    proto::ModelRecord record = proto::read_model_record(bytes);
+    if (record.graph && amend) amend(record);
     if (record.graph) return model_from(record, std::move(owner), path);
   } catch (const wire::Malformed& malformed) {
     fault = malformed;
@@ -80,12 +114,25 @@ Model decode(std::string_view bytes, std::shared_ptr<const void> owner, const Pa
 
 }  // namespace
 
-Model load_model(const Path& path) {
+DefinedModel load_defined_model(const Path& path, std::span<const UserFunction> functions) {
   // Another run may be replacing it, and the graph and its data must come from the same one.
   const FolderLock lock(folder_of(path), FolderLock::Access::read);
   const auto file = MappedFile::open(path);
-  return decode(as_text(file->bytes()), file, path);
+  const auto owner = std::make_shared<std::pair<std::shared_ptr<const void>, std::vector<UserFunction>>>(
+      file, std::ranges::to<std::vector>(functions));
+  DefinedModel defined;
+  int opset = 0;
+  defined.model = decode(as_text(file->bytes()), owner, path, [&](proto::ModelRecord& record) {
+    defined.called = add_functions(record, owner->second);
+    for (const UserFunction& function : defined.called)
+      opset = std::max(opset, proto::read_model_record(function.encoded).functions.begin()->second.opsets[""]);
+  });
+  // A function may use operators that are newer than the model.
+  defined.model.opset = std::max(defined.model.opset, std::min(opset, newest_opset));
+  return defined;
 }
+
+Model load_model(const Path& path) { return load_defined_model(path, {}).model; }
 
 Model decode_model(std::string bytes) {
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
