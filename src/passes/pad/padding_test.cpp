@@ -15,6 +15,14 @@ constexpr std::string_view positives = R"(g (float[6] x) => (float[n] y) <float 
   y = Log(kept)
 })";
 
+TEST(Compress, TakesAConditionThatIsLongerThanAnEmptyAxis) {
+  const auto sample = [](int64_t rows) {
+    return NamedTensors{{"x", Tensor::filled(Type::f32, {rows}, 3)}, {"keep", Tensor::filled(Type::boolean, {1}, 1)}};
+  };
+  EXPECT_TRUE(becomes_static("g (float[n] x, bool[1] keep) => (float[m] y) { y = Compress<axis=0>(x, keep) }",
+                             {sample(0), sample(2)}));
+}
+
 TEST(Padding, PutsLiveRowsFirstThenZerosAndGivesTheTrueSize) {
   auto [model, report] = made_static(positives);
   ASSERT_EQ(report.sources.size(), 1);

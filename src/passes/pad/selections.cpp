@@ -52,6 +52,12 @@ Paddeds compress(const Node& node, Paddeds in, Translator& t) {
   // A condition that is longer than the data has its excess ignored.
   const Layout *has = data.layout(axis), *asks = condition.layout(0);
   const Expr length = has ? has->size : data.data.size(axis);
+  // Dead rows read row 0, which an empty axis does not have, so there must be none then.
+  const Expr rows = data.data.size(axis);
+  if (rows.low() == 0 && !provably_at_most(condition.data.size(0), rows)) {
+    require(!asks, "selects by a padded condition from an axis that may be empty");
+    condition = Padded(slice(condition.data, 0, 0, rows));
+  }
   if (has != asks || !has) {
     if (!provably_at_most(asks ? asks->size : condition.data.size(0), length)) {
       const ValueRef positions = t.counting(asks, condition.data.size(0), index_type).data;
