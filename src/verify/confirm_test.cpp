@@ -116,7 +116,7 @@ TEST_F(FakeOpenCv, FailuresAreToldApart) {
 TEST_F(Compilers, EachThatIsInstalledTakesRelu) {
   int asked = 0;
   for (const Recipe& recipe : builtin_recipes()) {
-    if (!is_installed(recipe)) continue;
+    if (!recipe.has_packages() || !is_installed(recipe)) continue;
     const Confirmation answer = ask({}, recipe.name, {.compiled = folder_ / recipe.name});
     EXPECT_TRUE(answer.accepted()) << recipe.name << ": " << answer.message;
     EXPECT_EQ(answer.compiled.empty(), recipe.extension.empty()) << recipe.name;
@@ -128,10 +128,14 @@ TEST_F(Compilers, EachThatIsInstalledTakesRelu) {
 
 TEST(Recipes, MatchTheTargets) {
   const std::vector<Recipe> recipes = builtin_recipes();
-  for (const Recipe& recipe : recipes) EXPECT_EQ(recipe_of(find_target(recipe.name))->description, recipe.description);
+  std::set<std::string> named;
   for (const std::string& name : builtin_target_names()) {
-    EXPECT_EQ(find_target(name).compiler, std::ranges::contains(recipes, name, &Recipe::name) ? name : "");
+    const Target target = find_target(name);
+    // One with packages is that of one release, so a target that extends another may not inherit it.
+    if (!target.compiler.empty() && recipe_of(target)->has_packages()) EXPECT_EQ(target.compiler, name);
+    named.insert(target.compiler);
   }
+  for (const Recipe& recipe : recipes) EXPECT_TRUE(named.contains(recipe.name)) << recipe.name;
   EXPECT_EQ(parse_target("extends = 'myriad-2021.4'", "mine.toml").compiler, "myriad-2021.4");
 }
 
