@@ -161,4 +161,6 @@ if __name__ == "__main__":
         ("witness", 2): save_witness,
     }
     _, name, *arguments = sys.argv if len(sys.argv) > 1 else ["", ""]
-    commands.get((name, len(arguments)), lambda *_: sys.exit(__doc__))(*arguments)
+    if (name, len(arguments)) not in commands:
+        sys.exit(__doc__)
+    commands[name, len(arguments)](*arguments)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "ops/traits.hpp"
+
 namespace onnxfit {
 namespace {
 
@@ -71,7 +73,7 @@ std::vector<std::string> features_of_equation(std::string_view equation) {
 }
 
 bool state_changes_shape(const Node& node) {
-  if (node.op != "Loop") return false;
+  if (!has_trait(node, Trait::ends_by_condition)) return false;
   const Graph& body = *node.subgraphs()[0].graph;
   // The body reads the round and the condition before the state, and gives only the condition before it.
   for (size_t i = 2; i < body.inputs().size() && i <= body.outputs().size(); ++i) {

@@ -220,7 +220,8 @@ Seen stretched_axes(const ExportedNode& node, Match&) {
   const Value* result = node.output(0);
   if (!result || !result->fact.shape) return {};
   const Shape& full = *result->fact.shape;
-  const Values inputs = node.node.is("Expand") ? Values{node.input(0)} : node.inputs();
+  const bool is_told_sizes = node.node.inputs().size() > 1 && is_shape_operand(node.node, 1);
+  const Values inputs = is_told_sizes ? Values{node.input(0)} : node.inputs();
   Dims axes;
   for (int64_t axis = 0; axis < full.rank(); ++axis) {
     const auto is_stretched = [&](const Value* input) {

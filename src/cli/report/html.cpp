@@ -92,7 +92,7 @@ json section_of(const Cause& cause) {
 
 json section_of(const StageDescription& stage) {
   const std::vector<Row> facts = {
-      {"Size", {fmt::format("{}, about {:.0f}% of the work", counted(stage.nodes, "node"), 100 * stage.work)}},
+      {"Share", {fmt::format("{}, about {:.0f}% of the work", counted(stage.nodes, "node"), 100 * stage.work)}},
       {"Inputs", lines_of(stage.inputs)},
       {"Outputs", lines_of(stage.outputs)},
       {"Why here", reasons_of(stage)}};

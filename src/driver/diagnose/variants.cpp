@@ -38,8 +38,9 @@ std::optional<Example> changed(const Example& example, const Change& change) {
 /// A node that every compiler takes, and none removes.
 Value* plain_node(Graph& graph, Value* operand, Node* before) {
   const Type type = operand->fact.type;
+  const bool is_real = is_float(type);
   Node& node = is_integer(type) ? graph.add("Min", {operand, operand}, 1, {}, before)
-                                : graph.add(is_float(type) ? "Sigmoid" : "Not", {operand}, 1, {}, before);
+                                : graph.add(is_real ? "Sigmoid" : "Not", {operand}, 1, {}, before);
   node.name = neighbour_name;
   return node.output();
 }
