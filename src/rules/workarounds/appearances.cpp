@@ -105,7 +105,7 @@ ValueRefs concat_of_runs(const Node& node, Builder& b) {
   only_if(axis < 2 && b.result().shape().count().is_number());
   ValueRefs runs;
   for (const ValueRef part : b.all_inputs()) {
-    const Shape shape = part.shape();
+    const Shape& shape = part.shape();
     runs.push_back(reshape(part, {shape.part(0, axis).count(), 1, shape.part(axis, part.rank()).count()}));
   }
   return {reshape(concat(runs, 2), b.result().shape())};
