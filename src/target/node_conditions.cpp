@@ -19,12 +19,10 @@ Values inputs_of(const ExportedNode& node) { return node.inputs(); }
 Values outputs_of(const ExportedNode& node) { return node.outputs(); }
 // Two Reshapes of one tensor count as that tensor twice, since a clean-up may yet make them one.
 Values repeated_inputs_of(const ExportedNode& node) {
-  const auto origin = [](const Value* value) {
-    while (value->producer() != nullptr && copies(*value->producer())) value = value->producer()->input(0);
-    return value;
-  };
   const Values all = node.inputs();
-  const auto is_repeated = [&](const Value* input) { return std::ranges::count(all, origin(input), origin) > 1; };
+  const auto is_repeated = [&](const Value* input) {
+    return std::ranges::count(all, before_copies(input), before_copies) > 1;
+  };
   return all | std::views::filter(is_repeated) | std::ranges::to<Values>();
 }
 Values tensors_of(const ExportedNode& node) {

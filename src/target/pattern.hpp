@@ -30,6 +30,8 @@ struct Pattern {
 
 /// A reshape or an Identity, which some compilers take out before they look for a pattern.
 bool copies(const Node& node);
+/// The tensor that `value` is a copy of, or `value` itself.
+const Value* before_copies(const Value* value);
 /// The nodes that read `value`, looking on past those that copy it.
 std::vector<Node*> sinks_of(const Value& value, const Setting& setting);
 

@@ -63,9 +63,7 @@ class Search {
 
   bool bind(int tensor, const Value* value, Binding& bound) const {
     if (tensor == Pattern::anything) return true;
-    while (reach_ == Reach::past_copies && value != nullptr && value->producer() != nullptr &&
-           copies(*value->producer()))
-      value = value->producer()->input(0);
+    if (reach_ == Reach::past_copies && value != nullptr) value = before_copies(value);
     if (bound.tensors[tensor] == nullptr) bound.tensors[tensor] = value;
     return value != nullptr && will_be(bound.tensors[tensor], value);
   }
@@ -142,6 +140,11 @@ Condition<Binding> parse_where(const Entry& entry, const Pattern& pattern) {
 }  // namespace
 
 bool copies(const Node& node) { return only_reshapes(node) || node.is("Identity"); }
+
+const Value* before_copies(const Value* value) {
+  while (value->producer() != nullptr && copies(*value->producer())) value = value->producer()->input(0);
+  return value;
+}
 
 std::vector<Node*> sinks_of(const Value& value, const Setting& setting) {
   std::vector<Node*> sinks;

@@ -43,6 +43,11 @@ ValueRef nearest_level(ValueRef steps, ValueRef zero_point, Type type) {
   return clip(unary("Round", clip(steps, -width, width)) + zero, levels.low, levels.high);
 }
 
+/// The same, as an integer of `type`.
+ValueRef nearest_integer(ValueRef steps, ValueRef zero_point, Type type) {
+  return cast(promise(nearest_level(steps, zero_point, type), levels_of(type)), type);
+}
+
 ValueRef quantized_as_float(const Node& node, Builder& b) {
   const ValueRef x = cast(b.ref(node.input(0)), Type::f32);
   const ValueRef scale = spread(node, cast(b.ref(node.input(1)), Type::f32), x);
@@ -159,9 +164,7 @@ ValueRefs quantized_product_in_floats(const Node& node, Builder& b) {
   const auto real = [](ValueRef scale) { return cast(scale, Type::f32); };
   const ValueRef factor =
       factors.per_row(real(x_scale)) * factors.per_column(real(w_scale)) / factors.per_row(real(y_scale));
-  const Type type = b.result().type();
-  const ValueRef level = nearest_level(factors.scaled(factor, bias), factors.per_row(y_zero), type);
-  return {cast(promise(level, levels_of(type)), type)};
+  return {nearest_integer(factors.scaled(factor, bias), factors.per_row(y_zero), b.result().type())};
 }
 
 ValueRefs contrib_integer_matmul_in_floats(const Node& node, Builder& b) {
@@ -200,7 +203,7 @@ ValueRefs contrib_quantized_in_floats(const Node& node, Builder& b) {
   const Type type = b.result().type();
   const ValueRef zero_point = b.input(scale + 1) ? b.input(scale + 1) : b.scalar(type, 0);
   if (!spelled_out) return {b.op("QuantizeLinear", {result, b.input(scale), zero_point})};
-  return {cast(promise(nearest_level(result / b.input(scale), zero_point, type), levels_of(type)), type)};
+  return {nearest_integer(result / b.input(scale), zero_point, type)};
 }
 
 ValueRefs contrib_quantized_gemm_in_floats(const Node& node, Builder& b) {
@@ -209,8 +212,7 @@ ValueRefs contrib_quantized_gemm_in_floats(const Node& node, Builder& b) {
                         flag(node, "transB") ? swap_last_axes(w) : w, w_zero);
   const ValueRef factor = x_scale * w_scale * node.attr<float>("alpha", 1);
   if (!y_scale) return {factors.scaled(factor, bias)};
-  const Type type = b.result().type();
-  return {cast(promise(nearest_level(factors.scaled(factor / y_scale, bias), y_zero, type), levels_of(type)), type)};
+  return {nearest_integer(factors.scaled(factor / y_scale, bias), y_zero, b.result().type())};
 }
 
 /// Field `index` of a row of bytes that holds fields of `bits` bits, lowest first.
