@@ -24,7 +24,7 @@ dependencies:
   - libzip
   - mimalloc
   - nlohmann_json
-  - reproc-cpp
+  - reproc
   - tomlplusplus
   - zlib
   # Tests and lint

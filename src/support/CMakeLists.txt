@@ -1,2 +1,2 @@
-find_package(reproc++ CONFIG REQUIRED)
-onnxfit_module(support LINKS reproc++ ${CMAKE_DL_LIBS})
+find_package(reproc CONFIG REQUIRED)
+onnxfit_module(support LINKS reproc ${CMAKE_DL_LIBS})

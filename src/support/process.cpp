@@ -1,10 +1,10 @@
 #include "support/process.hpp"
 
 #include <fmt/format.h>
+#include <reproc/reproc.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <reproc++/reproc.hpp>
 #include <thread>
 #include <utility>
 
@@ -21,12 +21,19 @@ using Clock = std::chrono::steady_clock;
               "check its name, and that it is installed and may be run");
 }
 
+std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers(texts.size() + 1);
+  std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
+
 }  // namespace
 
 /// The members end from the last to the first: the group is killed, and then reproc reaps its leader.
 struct Process::Child {
   platform::Channel channel;
-  reproc::process process;
+  /// The C interface, since that for C++ cannot fork in version 14.2.5.
+  std::unique_ptr<reproc_t, decltype(&reproc_destroy)> process{reproc_new(), reproc_destroy};
   std::optional<platform::Group> group;
 };
 
@@ -38,23 +45,26 @@ Process::Process(const Invocation& command) : child_(std::make_unique<Child>()) 
   std::map<std::string, std::string> variables = command.environment;
   variables.merge(platform::environment());
 
-  reproc::options options;
-  options.env.behavior = reproc::env::empty;
-  options.env.extra = variables;
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : variables) settings.push_back(fmt::format("{}={}", name, value));
+  const auto words = c_strings(command.words), environment = c_strings(settings);
+
+  reproc_options options{};
+  options.env = {REPROC_ENV_EMPTY, environment.data()};
   options.redirect.in.handle = child_->channel.far_end();
   options.redirect.out.file = log ? log.get() : stderr;
-  options.redirect.err.type = reproc::redirect::pipe;
-  options.stop.first = {reproc::stop::wait, reproc::infinite};
-  const reproc::arguments words(command.words);
-  const auto [is_child, failure] = child_->process.fork(options);
-  if (failure) fail_to_start(command, failure);
-  if (is_child) platform::become(words.data());
+  options.redirect.err.type = REPROC_REDIRECT_PIPE;
+  options.stop.first = {REPROC_STOP_WAIT, REPROC_INFINITE};
+  options.fork = true;
+  reproc_t* process = child_->process.get();
+  const int started = reproc_start(process, nullptr, options);
+  if (started < 0) fail_to_start(command, {-started, std::generic_category()});
+  if (started == 0) platform::become(words.data());
 
   child_->channel.close_far_end();
-  child_->group.emplace(child_->process.pid().first);
+  child_->group.emplace(reproc_pid(process));
   int cause = 0;
-  while (child_->process.read(reproc::stream::err, reinterpret_cast<uint8_t*>(&cause), sizeof cause).second ==
-         std::errc::interrupted) {
+  while (reproc_read(process, REPROC_STREAM_ERR, reinterpret_cast<uint8_t*>(&cause), sizeof cause) == -EINTR) {
   }
   if (cause != 0) fail_to_start(command, {cause, std::generic_category()});
 }
