@@ -20,6 +20,9 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${ONNXFIT_OWN_TOOLCHAIN}>:-Werror> -W
 
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON) # Debian's protobuf has no CMake package of its own
+find_package(Protobuf REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
 if(ONNXFIT_TESTS)
   find_package(GTest CONFIG REQUIRED)
   enable_testing()

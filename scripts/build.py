@@ -40,12 +40,12 @@ def build(targets: Sequence[str] = ("onnxfit",), folder: Path = BUILD, options: 
     quietly("ninja", "-C", folder, *([] if sys.stderr.isatty() else ["--quiet"]), *targets)
 
 
-def install(destination: Path, with_library: bool) -> None:
+def install(destination: Path, with_library: bool, folder: Path = BUILD, options: Sequence[str] = ()) -> None:
     """The result carries the libraries that it needs, and runs from anywhere."""
-    build(["onnxfit", "onnxfit_library"] if with_library else ["onnxfit"])
+    build(["onnxfit", "onnxfit_library"] if with_library else ["onnxfit"], folder, options)
     for component in ["library", "command"] if with_library else ["command"]:
         # CMake warns of each library that it finds in the toolchain, which is where they are meant to come from.
-        command = ["cmake", "--install", str(BUILD), "--prefix", str(destination.resolve()), "--component", component]
+        command = ["cmake", "--install", str(folder), "--prefix", str(destination.resolve()), "--component", component]
         done = subprocess.run([*command, "--strip"], capture_output=True, text=True, env=variables())
         if done.returncode != 0:
             sys.exit(done.stdout + done.stderr)

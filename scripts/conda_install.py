@@ -1,4 +1,4 @@
-"""conda_install.py PREFIX CACHE PACKAGE...: makes a conda-forge environment with py-rattler."""
+"""conda_install.py PREFIX CACHE PLATFORM PACKAGE...: makes a conda-forge environment with py-rattler."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from pathlib import Path
 import rattler
 
 
-async def create(prefix: Path, cache: Path, packages: list[str]) -> None:
+async def create(prefix: Path, cache: Path, platform: str, packages: list[str]) -> None:
     gateway = rattler.Gateway(cache_dir=cache / "channels")
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=machine)
+    subdirs = [platform, "noarch"]
+    records = await rattler.solve(["conda-forge"], packages, gateway, subdirs, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":
-    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
     os._exit(0)  # py-rattler's threads can crash an orderly shutdown

@@ -33,13 +33,12 @@ def install_rattler(folder: Path) -> None:
         sys.exit("error: pip could not install py-rattler; check the network and run this again")
 
 
-def create(folder: Path) -> None:
-    print(f"Installing the toolchain (about 3 GB, once) into {folder}", file=sys.stderr, flush=True)
+def create(folder: Path, wanted: list[str], platform: str = "linux-64") -> None:
     installer = CACHE / f"rattler-{sys.version_info.major}.{sys.version_info.minor}"
     if not (installer / "rattler").exists():
         install_rattler(installer)
     shutil.rmtree(folder, ignore_errors=True)
-    command = [sys.executable, str(Path(__file__).with_name("conda_install.py")), str(folder), str(CACHE), *packages()]
+    command = [sys.executable, str(ROOT / "scripts/conda_install.py"), str(folder), str(CACHE), platform, *wanted]
     if subprocess.run(command, env={**os.environ, "PYTHONPATH": str(installer)}).returncode != 0:
         sys.exit("error: the toolchain could not be installed; check the network and the disk, and run this again")
 
@@ -64,7 +63,8 @@ def prefix() -> Path:
     with open(CACHE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
-            create(folder)
+            print(f"Installing the toolchain (about 3 GB, once) into {folder}", file=sys.stderr, flush=True)
+            create(folder, packages())
             (folder / "complete").touch()
         install_wheels(folder)
     return folder.resolve()  # ccache tells compilers apart by their paths

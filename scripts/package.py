@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ PROGRAMS = BUILD / "venv" / "bin"
 TOOLS = ["auditwheel", "jsonschema", "onnx", "onnxruntime", "pytest"]
 PIP_QUIETLY = ["--quiet", "--disable-pip-version-check"]
 #: conda-forge's Abseil needs the C++ library of that time.
-MANYLINUX = "manylinux_2_35"
+NEWEST_GLIBC = 35
 
 
 def install_tools() -> None:
@@ -23,10 +24,11 @@ def install_tools() -> None:
         must(PROGRAMS / "pip", "install", *PIP_QUIETLY, *TOOLS)
 
 
-def pip_wheel(*settings: str) -> Path:
+def pip_wheel(*settings: str, **variables: str) -> Path:
     folder = BUILD / "wheel"
     shutil.rmtree(folder, ignore_errors=True)
-    must("python", "-m", "pip", "wheel", *PIP_QUIETLY, "--no-deps", "--wheel-dir", folder, *settings, ROOT)
+    pip = ["python", "-m", "pip", "wheel", *PIP_QUIETLY, "--no-deps", "--wheel-dir", str(folder)]
+    must(*pip, *settings, ROOT, **variables)
     return next(folder.glob("onnxfit-*.whl"))
 
 
@@ -35,22 +37,17 @@ def pure_wheel(folder: Path) -> Path:
     return Path(shutil.copy(pip_wheel("-Cwheel.cmake=false"), folder))
 
 
-def manylinux_wheel(folder: Path) -> Path:
-    """auditwheel gives the tag, and fails if the wheel needs more of a system than that promises."""
+def manylinux_wheel(folder: Path, machine: str = "x86_64") -> Path:
+    """auditwheel gives it the tag of the oldest system that has all that it needs."""
     install_tools()
-    built, tag = pip_wheel(), f"{MANYLINUX}_x86_64"
-    must(
-        PROGRAMS / "auditwheel",
-        "repair",
-        "--plat",
-        tag,
-        "--only-plat",
-        "--zip-compression-level=6",
-        "-w",
-        folder,
-        built,
-    )
-    return folder / built.name.replace("linux_x86_64", tag)
+    built = pip_wheel(f"-Ccmake.define.MACHINE={machine}", _PYTHON_HOST_PLATFORM=f"linux-{machine}")
+    repaired = BUILD / "wheel" / "repaired"
+    must(PROGRAMS / "auditwheel", "repair", "--only-plat", "--zip-compression-level=6", "--wheel-dir", repaired, built)
+    wheel = next(repaired.glob("*.whl"))
+    if int(wheel.stem.rpartition("manylinux_2_")[2].partition("_")[0]) > NEWEST_GLIBC:
+        sys.exit(f"error: {wheel.name} needs a newer system than glibc 2.{NEWEST_GLIBC}; `auditwheel show` says why")
+    folder.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(wheel, folder))
 
 
 def test_wheel(pytest_arguments: Sequence[str]) -> int:

@@ -13,7 +13,9 @@ target_compile_options(onnxfit PRIVATE -fPIC)
 
 # A graph is millions of small objects. The system's allocator scatters them, which doubles the time of large models.
 if(NOT ONNXFIT_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
+  find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+  find_path(MIMALLOC_INCLUDE_DIR mimalloc.h PATH_SUFFIXES mimalloc REQUIRED)
   target_sources(onnxfit PRIVATE allocator.cpp)
-  target_link_libraries(onnxfit PRIVATE mimalloc)
+  target_include_directories(onnxfit SYSTEM PRIVATE ${MIMALLOC_INCLUDE_DIR})
+  target_link_libraries(onnxfit PRIVATE ${MIMALLOC_LIBRARY})
 endif()

@@ -1,7 +1,5 @@
 onnxfit_module(ops USES ir EXCEPT "schema_generator")
 
-find_package(Protobuf CONFIG REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
 add_executable(schema_generator schema_generator.cpp)
 target_link_libraries(schema_generator PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf fmt::fmt)
 add_custom_command(OUTPUT schema_table.cpp COMMAND schema_generator schema_table.cpp DEPENDS schema_generator)

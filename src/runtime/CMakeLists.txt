@@ -2,10 +2,13 @@ onnxfit_module(runtime USES io target LINKS nlohmann_json::nlohmann_json EXCEPT 
 
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)
 if(ONNXFIT_OWN_TOOLCHAIN)
-  find_package(Python REQUIRED COMPONENTS Interpreter)
-  file(GLOB from_wheel ${Python_SITEARCH}/onnxruntime/capi/libonnxruntime.so.*)
+  if(NOT ONNXRUNTIME_PACKAGE)
+    find_package(Python REQUIRED COMPONENTS Interpreter)
+    set(ONNXRUNTIME_PACKAGE ${Python_SITEARCH}/onnxruntime)
+  endif()
+  file(GLOB from_wheel ${ONNXRUNTIME_PACKAGE}/capi/libonnxruntime.so.*)
   if(NOT from_wheel)
-    message(FATAL_ERROR "${Python_EXECUTABLE} lacks the onnxruntime wheel that environment.yml names")
+    message(FATAL_ERROR "${ONNXRUNTIME_PACKAGE} is not the onnxruntime wheel that environment.yml names")
   endif()
   # The wheel has no file under the name by which the loader asks for the library.
   set(ONNXRUNTIME_LIBRARY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libonnxruntime.so.1)
