@@ -34,6 +34,13 @@ TEST(Symptom, IgnoresNamesAndSizesButNotOperatorsOrCodes) {
             R"(unsupported type "Sin")");
 }
 
+TEST(Symptom, TellsCrashesApartByTheirSignal) {
+  const auto crash = [](const char* text) { return Confirmation{Confirmation::Verdict::crashed, "", text}; };
+  const Symptom symptom(crash("signal 11 (Segmentation fault), after: pass 7"), *test::model_of(three_nodes).graph);
+  EXPECT_TRUE(symptom.shown_by(crash("signal 11 (Segmentation fault), after: tiling")));
+  EXPECT_FALSE(symptom.shown_by(crash("signal 6 (Aborted), after: pass 7")));
+}
+
 TEST(Symptom, FindsNodesByDerivedNamesButNotByCommonWords) {
   const Model model = test::model_of(three_nodes);
   const auto named = nodes_named_in("the output of cos_1/Convert, after sin_1.", *model.graph);

@@ -31,6 +31,9 @@ bool is_quoted(std::string_view token, std::string_view text) {
   return at > 0 && std::string_view("\"'`").contains(text[at - 1]);
 }
 
+/// "signal 6 (Aborted)". The last words that follow it vary from run to run.
+std::string ending_of(const Confirmation& crash) { return crash.message.substr(0, crash.message.find(',')); }
+
 }  // namespace
 
 std::vector<std::string_view> tokens_of(std::string_view text) {
@@ -66,7 +69,8 @@ std::vector<const Node*> nodes_named_in(std::string_view text, const Graph& grap
   return named;
 }
 
-Symptom::Symptom(const Confirmation& failure, const Graph& graph) : verdict_(failure.verdict) {
+Symptom::Symptom(const Confirmation& failure, const Graph& graph)
+    : verdict_(failure.verdict), ending_(ending_of(failure)) {
   for (const Value* input : graph.inputs()) names_.insert(input->name);
   for (const Value& stored : graph.constants()) names_.insert(stored.name);
   for (const Node* node : graph.all_nodes()) {
@@ -97,6 +101,7 @@ std::vector<std::string> Symptom::wording_of(std::string_view message) const {
 
 bool Symptom::shown_by(const Confirmation& answer) const {
   if (answer.verdict != verdict_) return false;
+  if (verdict_ == Verdict::crashed) return ending_of(answer) == ending_;
   if (verdict_ != Verdict::refused && verdict_ != Verdict::fallback) return true;
   std::vector<std::string> words = wording_of(answer.message);
   words.resize(std::min(words.size(), telling_words));

@@ -32,6 +32,7 @@ class Symptom {
   std::vector<std::string> wording_of(std::string_view message) const;
 
   Confirmation::Verdict verdict_;
+  std::string ending_;
   std::set<std::string, std::less<>> names_, words_;
 };
 
