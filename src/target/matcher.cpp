@@ -107,6 +107,12 @@ const std::map<std::string, ListTest<List> (*)(const Entry&)> list_keys = {
          return all_known(items) && (std::ranges::adjacent_find(items, std::not_equal_to()) == items.end()) == wanted;
        };
      }},
+    {"rising",
+     [](const Entry& entry) -> ListTest<List> {
+       return [wanted = entry.flag()](const List& items) {
+         return all_known(items) && std::ranges::is_sorted(items, {}, &Item::number) == wanted;
+       };
+     }},
     {"symmetric",
      [](const Entry& entry) -> ListTest<List> {
        return [wanted = entry.flag()](const List& items) {

@@ -131,6 +131,10 @@ const std::vector<Key<Value>>& conditions::tensor_keys() {
       {"elements", [](const Value& v, Match&) { return v.fact.shape ? one(v.fact.shape->count()) : Seen(); }},
       {"shape", [](const Value& v, Match&) { return v.fact.shape ? list(*v.fact.shape) : Seen(); }},
       {"rows", rows_of},
+      {"plane",
+       [](const Value& v, Match&) {
+         return v.fact.rank() > 1 ? one(v.fact.shape->part(v.fact.rank() - 2, v.fact.rank()).count()) : Seen();
+       }},
       {"channels", [](const Value& v, Match&) { return v.fact.rank() > 1 ? one((*v.fact.shape)[1]) : Seen(); }},
       {"long_axes", long_axes_of},
       {"constant", [](const Value& v, Match&) { return is_known_early(v); }},
