@@ -68,19 +68,29 @@ void recover_levels(Value& constant, const Node& anchor) {
   }
 }
 
-void quantize_new_values(Graph& draft, const Node& anchor, int bits) {
+/// Unless `is_thorough`, what is computed from indices or flags alone stays in floats until it meets a quantized value.
+void quantize_new_values(Graph& draft, const Node& anchor, int bits, bool is_thorough) {
+  const auto quantize = [&](Value* value) {
+    if (bits != float_bits && can_be_quantized(*value, bits)) value->quantization = Quantization::open(bits);
+  };
   for (Node& node : draft.nodes()) {
     for (Value* operand : node.inputs()) {
       if (operand != nullptr && operand->graph() == &draft && operand->is_stored() && !operand->quantization &&
           operand->fact.type == Type::f32 && bits != float_bits)
         recover_levels(*operand, anchor);
     }
+    const auto is_quantized = [](const Value* operand) { return operand != nullptr && operand->quantization; };
+    if (!is_thorough && std::ranges::none_of(node.inputs(), is_quantized)) continue;
+    for (Value* operand : node.inputs()) {
+      if (operand != nullptr && operand->graph() == &draft && operand->producer() != nullptr && !operand->quantization)
+        quantize(operand);
+    }
     const bool hands_on = keeps_levels(node) && node.input(0)->quantization && !node.input(0)->is_constant();
     for (Value* result : node.outputs()) {
       if (hands_on && result->fact.type == Type::f32) {
         result->quantization = node.input(0)->quantization;
-      } else if (bits != float_bits && can_be_quantized(*result, bits)) {
-        result->quantization = Quantization::open(bits);
+      } else {
+        quantize(result);
       }
     }
   }
@@ -106,7 +116,7 @@ void quantize_like_anchor(Patch& patch, const RewriteOptions& rewrite_options) {
   });
   const bool keeps_width = is_open && rewrite_options.inner_bits != float_bits;
   if (bits > 0)
-    quantize_new_values(*patch.graph, anchor, keeps_width ? bits : std::max(bits, rewrite_options.inner_bits));
+    quantize_new_values(*patch.graph, anchor, keeps_width ? bits : std::max(bits, rewrite_options.inner_bits), is_open);
   for (size_t i = 0; i < patch.replaced.size(); ++i) quantize_result(patch, i);
 }
 

@@ -195,6 +195,7 @@ Seen graph_ops(const ExportedNode& node, Match&) {
     if (graph.parent()) visit(graph.parent()->graph());
     for (const Node* other : graph.all_nodes()) {
       names.insert(other->op);
+      if (!other->outputs().empty() && other->output()->quantization) names.insert("QuantizeLinear");
       if (!graph.is_draft()) continue;
       // A draft belongs in the graph whose values it reads.
       for (const Value* input : other->inputs()) visit(input ? input->graph() : nullptr);
