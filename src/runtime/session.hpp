@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -31,16 +32,22 @@ class Session {
  public:
   /// The file as its bytes stand.
   static Session open(const Path& path);
+  /// The same in a second process, so that it loads and runs beside other sessions. It returns at once, and
+  /// await_loading() throws what open() would.
+  static Session open_aside(const Path& path);
+  void await_loading() const;
   /// The model as it would be saved.
   static Session of(const Model& model);
   static Session of_encoded(const std::string& bytes);
 
   /// All outputs. Entries of `inputs` that the model does not take are ignored.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+  /// The same, while the caller goes on. Until it takes the result, it may use only sessions of the other process.
+  std::future<NamedTensors> start(const NamedTensors& inputs, const RunOptions& options) const;
 
  private:
   struct Loaded;
-  Session(const Path& path, std::unique_ptr<TemporaryFolder> scratch);
+  Session(const Path& path, std::unique_ptr<TemporaryFolder> scratch, bool is_aside = false);
 
   std::shared_ptr<const Loaded> loaded_;
 };

@@ -78,5 +78,19 @@ TEST(Reference, FoldsWhatItCanOfABatch) {
   EXPECT_EQ(results, (std::map<const Value*, Tensor>{{outputs[0], floats({-2, -4})}}));
 }
 
+TEST(Session, TwoRunSideBySide) {
+  const TemporaryFolder folder;
+  test::write_model("g (float[1] x) => (float[1] y) { y = Neg(x) }", folder / "neg.onnx");
+  write_file(folder / "broken.onnx", "no model");
+  const Session aside = Session::open_aside(folder / "neg.onnx"), broken = Session::open_aside(folder / "broken.onnx");
+  EXPECT_THROW(broken.await_loading(), ReferenceError);
+  const Session usual = Session::of(test::model_of("g (float[1] x) => (float[1] y) { y = Add(x, x) }"));
+  const auto input = [](double x) { return NamedTensors{{"x", Tensor::filled(Type::f32, {1}, x)}}; };
+  std::ignore = usual.start(input(1), {});
+  auto doubled = usual.start(input(3), {});
+  EXPECT_EQ(aside.run(input(5)).at("y").double_at(0), -5);
+  EXPECT_EQ(doubled.get().at("y").double_at(0), 6);
+}
+
 }  // namespace
 }  // namespace onnxfit

@@ -24,15 +24,18 @@ using Status = Verification::Status;
 /// Some inputs keep a loop going for ever.
 constexpr std::chrono::seconds loop_limit(60);
 
+/// For a smaller file, a second process takes longer to start than it saves.
+constexpr uintmax_t bytes_worth_a_process = 256 << 10;
+
 bool has_loops(const Model& model) {
   return std::ranges::any_of(model.graph->all_nodes(),
                              [](const Node* node) { return has_trait(*node, Trait::ends_by_condition); });
 }
 
 /// ONNX Runtime's refusal, if it has one.
-std::optional<std::string> try_loading(Runnable& runnable) {
+std::optional<std::string> try_loading(Runnable& runnable, bool is_under_way = false) {
   try {
-    runnable.load();
+    is_under_way ? runnable.session->await_loading() : runnable.load();
     return std::nullopt;
   } catch (const ReferenceError& error) {
     return error.what();
@@ -100,6 +103,7 @@ ModelPair::ModelPair(const Path& original, Chain candidate, const VerifyOptions&
 std::optional<Verification> ModelPair::load_original() {
   const auto refusal = try_loading(original_);
   if (!refusal) return std::nullopt;
+  is_aside_ = false;
   Verification nothing{.reason = "ONNX Runtime does not load the original: " + *refusal};
   const auto pieces = cut_around_unknown_nodes(original_, candidate_);
   original_.is_file = false;
@@ -122,6 +126,11 @@ std::optional<Verification> ModelPair::load() {
   run_options_.afresh = seed_alike(original_.model, stages);
   if (has_loops(original_.model)) run_options_.limit = loop_limit;
   original_.is_file = !run_options_.afresh;
+  // A loop might never end on an input that the original is about to refuse.
+  Runnable& first = candidate_.stages.front();
+  is_aside_ = candidate_.stages.size() == 1 && first.is_file && !options_.half && !run_options_.afresh &&
+              !has_loops(first.model) && file_size(first.model.path) >= bytes_worth_a_process;
+  if (is_aside_) first.session = Session::open_aside(first.model.path);
   infer_what_can_be(*original_.model.graph);
   has_levels_ = options_.allow_other_levels && is_statically_quantized(*original_.model.graph);
   if (auto verdict = load_original()) return verdict;
@@ -132,7 +141,7 @@ std::optional<Verification> ModelPair::load() {
     stage.is_file = stage.is_file && !is_emulated && !run_options_.afresh;
     infer_what_can_be(*stage.model.graph);
     if (is_emulated) emulate_half(stage.model);
-    if (const auto refusal = try_loading(stage)) {
+    if (const auto refusal = try_loading(stage, is_aside_)) {
       return Verification{.status = Status::different,
                           .reason = "ONNX Runtime loads the original but not the second model: " + *refusal};
     }
@@ -159,10 +168,18 @@ void ModelPair::qualify(Verification& verdict) const {
   }
 }
 
-Trial ModelPair::compare_on(const NamedTensors& inputs, const NamedTensors& expected) {
+std::pair<NamedTensors, std::future<NamedTensors>> ModelPair::run_both(const NamedTensors& inputs) const {
+  auto expected = original_.session->start(inputs, run_options_);
+  auto actual = std::async(std::launch::deferred, [&] { return candidate_.run(inputs, run_options_); });
+  if (is_aside_) actual.wait();
+  return {expected.get(), std::move(actual)};
+}
+
+Trial ModelPair::compare_on(const NamedTensors& inputs, const NamedTensors& expected,
+                            std::future<NamedTensors> candidate) {
   NamedTensors results;
   try {
-    results = candidate_.run(inputs, run_options_);
+    results = candidate.get();
   } catch (const ReferenceExhausted&) {
     throw;
   } catch (const ReferenceError& error) {

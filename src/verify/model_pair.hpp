@@ -23,8 +23,10 @@ class ModelPair {
 
   /// Throws ReferenceError.
   NamedTensors run_original(const NamedTensors& inputs) const { return original_.session->run(inputs, run_options_); }
-  /// `expected` is what the original gives. Throws ReferenceExhausted.
-  Trial compare_on(const NamedTensors& inputs, const NamedTensors& expected);
+  /// What the original gives, and what the candidate will. `inputs` must outlive that. Throws ReferenceError.
+  std::pair<NamedTensors, std::future<NamedTensors>> run_both(const NamedTensors& inputs) const;
+  /// Throws ReferenceExhausted.
+  Trial compare_on(const NamedTensors& inputs, const NamedTensors& expected, std::future<NamedTensors> candidate);
   /// The first tensor on the way to `output` that both have and that differs.
   std::string first_differing(const NamedTensors& inputs, const std::string& output);
 
@@ -42,6 +44,8 @@ class ModelPair {
   bool has_gap_ = false;
   /// The original is quantized, and the candidate may round to other levels.
   bool has_levels_ = false;
+  /// The candidate runs in a process of its own, while the original does.
+  bool is_aside_ = false;
 };
 
 }  // namespace onnxfit

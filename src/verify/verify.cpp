@@ -143,8 +143,9 @@ class Verifier {
     std::optional<NamedTensors> expected;
     Trial trial;
     try {
-      expected = pair_.run_original(inputs);
-      trial = pair_.compare_on(inputs, *expected);
+      auto [wanted, actual] = pair_.run_both(inputs);
+      expected = std::move(wanted);
+      trial = pair_.compare_on(inputs, *expected, std::move(actual));
     } catch (const ReferenceExhausted& error) {
       if (kind == Kind::long_axis) return {Outcome::refused};
       is_exhausted_ = true;
