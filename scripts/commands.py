@@ -8,8 +8,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from scripts import build, lint, package, sanitize
+from scripts import arm, build, lint, package, sanitize
 from scripts.environment import ROOT, call, must
+
+MACHINES = ["x86_64", "aarch64"]
 
 
 def build_command(_: list[str]) -> int:
@@ -49,8 +51,13 @@ def wheel_command(words: list[str]) -> int:
     """Build a wheel into dist/."""
     parser = argparse.ArgumentParser("./dev wheel", description=wheel_command.__doc__)
     parser.add_argument("--pure", action="store_true", help="for any platform, with Runner alone")
+    parser.add_argument("--machine", choices=MACHINES, default="x86_64", help="aarch64 is also tried under QEMU")
     options = parser.parse_args(words)
-    print((package.pure_wheel if options.pure else package.manylinux_wheel)(ROOT / "dist"))
+    folder = ROOT / "dist"
+    wheel = package.pure_wheel(folder) if options.pure else package.manylinux_wheel(folder, options.machine)
+    if options.machine == "aarch64" and not options.pure:
+        arm.test_wheel(wheel)
+    print(wheel)
     return 0
 
 
@@ -69,34 +76,13 @@ def fuzz_readers_command(words: list[str]) -> int:
     return sanitize.fuzz([options.reader] if options.reader else sanitize.READERS, options.seconds)
 
 
-def bench_command(words: list[str]) -> int:
-    """Time `simplify` beside onnxsim and OnnxSlim."""
-    build.build()
-    return call("python", ROOT / "bench" / "bench.py", *words)
+def benchmark(script: str, description: str) -> Callable[[list[str]], int]:
+    def command(words: list[str]) -> int:
+        build.build()
+        return call("python", ROOT / "bench" / f"{script}.py", *words)
 
-
-def scale_command(words: list[str]) -> int:
-    """Time onnxfit on very deep and very heavy models."""
-    build.build()
-    return call("python", ROOT / "bench" / "scale.py", *words)
-
-
-def table_command(words: list[str]) -> int:
-    """Print which models of a folder fit which targets."""
-    build.build()
-    return call("python", ROOT / "bench" / "table.py", *words)
-
-
-def quantization_command(words: list[str]) -> int:
-    """Compare `onnxfit quantize` with ONNX Runtime's quantizer."""
-    build.build()
-    return call("python", ROOT / "bench" / "quantization.py", *words)
-
-
-def healing_command(words: list[str]) -> int:
-    """Count the refusals that `fix --confirm` mends when a target file lacks their constraint."""
-    build.build()
-    return call("python", ROOT / "bench" / "healing.py", *words)
+    command.__doc__ = description
+    return command
 
 
 def lint_command(words: list[str]) -> int:
@@ -113,8 +99,12 @@ def install_command(words: list[str]) -> int:
     parser = argparse.ArgumentParser("./dev install", description=install_command.__doc__)
     parser.add_argument("prefix", type=Path)
     parser.add_argument("--command-only", action="store_true")
+    parser.add_argument("--machine", choices=MACHINES, default="x86_64", help="for aarch64, only the command is built")
     options = parser.parse_args(words)
-    build.install(options.prefix, with_library=not options.command_only)
+    if options.machine == "aarch64":
+        arm.install(options.prefix)
+    else:
+        build.install(options.prefix, with_library=not options.command_only)
     return 0
 
 
@@ -124,11 +114,12 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "test": test_command,
     "fuzz": fuzz_command,
     "fuzz-readers": fuzz_readers_command,
-    "bench": bench_command,
-    "scale": scale_command,
-    "table": table_command,
-    "quantization": quantization_command,
-    "healing": healing_command,
+    "bench": benchmark("bench", "Time `simplify` beside onnxsim and OnnxSlim."),
+    "checked": benchmark("checked", "Time `fix` with its verification beside onnxsim with its check."),
+    "scale": benchmark("scale", "Time onnxfit on very deep and very heavy models."),
+    "table": benchmark("table", "Print which models of a folder fit which targets."),
+    "quantization": benchmark("quantization", "Compare `onnxfit quantize` with ONNX Runtime's quantizer."),
+    "healing": benchmark("healing", "Count the refusals that `fix --confirm` mends without their constraint."),
     "lint": lint_command,
     "wheel": wheel_command,
     "install": install_command,

@@ -7,6 +7,7 @@
 
 #include "onnxfit/cause.hpp"
 #include "onnxfit/confirmation.hpp"
+#include "onnxfit/info.hpp"
 #include "onnxfit/options.hpp"
 
 namespace onnxfit {
@@ -18,6 +19,16 @@ struct CheckRequest {
   ModelOptions options;
   /// Ask the real compiler too. Its answer then decides whether the model fits.
   std::optional<CompilerChoice> confirm;
+};
+
+/// What a model will cost on a target, once `fix` has fitted it or `split` has cut it.
+struct Estimate {
+  /// All that runs on the target, with the work and the bytes that it takes there.
+  InfoResult fitted;
+  /// By the target's cost table, as a share of the original's work: what the rewrites add, and what the host keeps.
+  double extra_work = 0, host_share = 0;
+  /// The real compiler's answer for the fitted model, with its figures.
+  std::optional<Confirmation> measured;
 };
 
 struct CheckResult {
@@ -33,6 +44,8 @@ struct CheckResult {
   /// Which command that is, if there is one.
   enum class NextStep { fix, split } next_step = NextStep::fix;
   std::optional<Confirmation> confirmation;
+  /// From `fix`, and from a table of one model. None if nothing can run on the target.
+  std::optional<Estimate> estimate;
 };
 
 /// Names every blocker, one entry for each root cause. Throws Error.
@@ -46,6 +59,6 @@ struct CheckTable {
 
 /// No targets means all that are built in. Throws Error.
 CheckTable check_all(const std::vector<std::filesystem::path>& models, const std::vector<std::string>& targets,
-                     const ModelOptions& options = {});
+                     const ModelOptions& options = {}, const std::optional<CompilerChoice>& confirm = {});
 
 }  // namespace onnxfit

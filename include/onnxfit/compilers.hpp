@@ -143,4 +143,17 @@ struct SurveyResult {
 /// Puts small graphs that `check` passes to the compiler, and writes a constraint for each kind that fails.
 SurveyResult survey(const SurveyRequest& request);
 
+struct CostSurveyResult {
+  std::string target, compiler, output;
+  /// The compiler's figure that the table follows.
+  std::string figure;
+  int64_t graphs = 0, forms = 0;
+  /// Pairs of forms of one graph whose figures differ by a tenth or more, and those of which a table that was fitted
+  /// without that graph picks the cheaper.
+  int64_t pairs = 0, picked = 0;
+};
+
+/// Asks the compiler what several forms of each graph cost, and writes a cost table that fits its answers.
+CostSurveyResult survey_costs(const SurveyRequest& request);
+
 }  // namespace onnxfit

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace onnxfit {
@@ -35,6 +36,8 @@ struct Confirmation {
   std::string stand_in;
   /// The compiled file, if one was asked for and there is one.
   std::filesystem::path compiled;
+  /// What the compiler says that the model costs, in units of its own, if it was asked. The first matters most.
+  std::vector<std::pair<std::string, double>> figures;
 
   bool accepted() const { return verdict == Verdict::accepted; }
 };

@@ -42,6 +42,8 @@ struct InfoResult {
   std::vector<Operator> operators;
   /// Of all stored tensors.
   int64_t parameters = 0, weight_bytes = 0;
+  /// The most that the inputs and the computed tensors take at one time, if the nodes run in the file's order.
+  int64_t peak_bytes = 0;
   /// For one run, with each loop's body counted once.
   double multiply_adds = 0;
   /// No size was open. Otherwise the work is that at a typical size.

@@ -31,7 +31,7 @@ def binary() -> Path:
     if not has_binary():
         raise OnnxfitError(
             f"{_binary_path()} is missing, and only Runner works without it",
-            "install the wheel for Linux on x86-64, or set ONNXFIT_BINARY to a built onnxfit",
+            "install the wheel for Linux on x86-64 or aarch64, or set ONNXFIT_BINARY to a built onnxfit",
         )
     return _binary_path()
 

@@ -85,6 +85,17 @@ class Confirmation:
     stand_in: str
     #: The path of the compiled file, where there is one.
     compiled: str
+    #: What the compiler says that the model costs, if it was asked.
+    figures: Optional[dict[str, float]] = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    fitted: InfoResult
+    #: Both are shares of the original's work.
+    extra_work: float
+    host_share: float
+    measured: Optional[Confirmation]
 
 
 @dataclass(frozen=True)
@@ -97,6 +108,8 @@ class CheckResult:
     warnings: list[Caution]
     next_command: str
     confirmation: Optional[Confirmation]
+    #: From fix(), and from check() with several targets.
+    estimate: Optional[Estimate] = None
 
     def __bool__(self) -> bool:
         return self.fits
@@ -260,6 +273,7 @@ class InfoResult:
     operators: list[OperatorInfo]
     parameters: int
     weight_bytes: int
+    peak_bytes: int
     multiply_adds: float
     is_static: bool
     tensors: list[TensorInfo]

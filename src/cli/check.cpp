@@ -30,8 +30,7 @@ int run(const Arguments& arguments, const Console& console) {
     console.show(result);
     return result.fits ? exit_yes : exit_no;
   }
-  if (arguments.confirm.choice()) throw Error("--confirm takes one model and one target", "run check once for each");
-  const CheckTable table = check_all(arguments.models, targets, arguments.options);
+  const CheckTable table = check_all(arguments.models, targets, arguments.options, arguments.confirm.choice());
   console.show(table);
   return std::ranges::all_of(table.results | std::views::join, &CheckResult::fits) ? exit_yes : exit_no;
 }
@@ -41,7 +40,7 @@ int run(const Arguments& arguments, const Console& console) {
 Command check_command() {
   const auto arguments = std::make_shared<Arguments>();
   Option target = target_option(arguments->target);
-  target.help += "; `all`, or several with commas between, gives a table";
+  target.help += "; `all`, or several with commas between, gives a table, which for one model also has its costs";
   return {"check",
           "List every reason for which a target refuses a model",
           {"onnxfit check model.onnx -t myriad", "onnxfit check a.onnx b.onnx -t all",

@@ -1,6 +1,7 @@
 #include "rewrite/canonicalize.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "ir/annotations.hpp"
@@ -77,7 +78,7 @@ class Canonicalizer {
  public:
   Canonicalizer(int opset, const CanonicalizeOptions& options)
       : options_(options), pending_(options.rewrite_options.evaluator, opset) {
-    for (const Rule& cleanup : options.rules) {
+    for (const Rule& cleanup : std::array{options.rules, options.optimizations} | std::views::join) {
       for (const std::string_view op : cleanup.ops) cleanups_[op].push_back(&cleanup);
     }
   }

@@ -13,6 +13,8 @@ struct CanonicalizeOptions {
   RewriteOptions rewrite_options;
   /// Those that are always an improvement. They are tried on every node of their operators, so each says no cheaply.
   std::span<const Rule> rules;
+  /// Tried after those. Only `accepts` can tell whether one is an improvement.
+  std::span<const Rule> optimizations;
   bool fold = true;
   /// A further folding budget for integer and bool results, since many rules need their indices constant.
   int64_t fold_index_bytes = 0;

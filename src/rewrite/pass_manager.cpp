@@ -11,7 +11,7 @@ namespace onnxfit {
 bool PassManager::is_banned(std::string_view pass) const { return std::ranges::contains(banned, pass); }
 
 void PassManager::print_time(std::string_view pass, std::chrono::duration<double> time, const Model& model) {
-  fmt::println(stderr, "{:8.3f} s  {:22}leaves {} at opset {}", time.count(), pass,
+  fmt::println(stderr, "{:8.3f} s  {:24}leaves {} at opset {}", time.count(), pass,
                counted(std::ssize(model.graph->all_nodes()), "node"), model.opset);
 }
 

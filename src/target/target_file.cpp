@@ -126,19 +126,39 @@ void read_operators(const Entry& entry, Constraints& limits) {
   operators.finish();
 }
 
+void read_cost(Section& table, const std::string& key, double& place) {
+  const Entry* given = table.find(key);
+  if (given == nullptr) return;
+  place = given->number();
+  if (!std::isfinite(place) || place < 0) given->fail(fmt::format("'{}' must be a finite number from 0 up", key));
+}
+
+void read_rates(Section& table, Loads& rates) {
+  for (const auto [name, rate] : std::views::zip(load_names, rates)) read_cost(table, std::string(name), rate);
+  table.finish();
+}
+
 void read_costs(const Entry& entry, CostModel& costs) {
   Section cost(entry);
-  const auto get = [&](const std::string& key, double& place) {
-    const Entry* given = cost.find(key);
-    if (given == nullptr) return;
-    place = given->number();
-    if (!std::isfinite(place) || place < 0) given->fail(fmt::format("'{}' must be a finite number from 0 up", key));
-  };
-  get("launch", costs.launch);
-  get("materialization_launch", costs.materialization_launch);
-  get("materialization_share", costs.materialization_share);
-  get("stored_byte", costs.stored_byte);
-  cost.finish();
+  read_cost(cost, "materialization_launch", costs.materialization_launch);
+  read_cost(cost, "materialization_share", costs.materialization_share);
+  read_cost(cost, "stored_byte", costs.stored_byte);
+  if (const Entry* tile = cost.find("tile")) {
+    costs.tile.clear();
+    for (const Entry& size : tile->elements()) {
+      if (costs.tile.emplace_back(size.integer()) < 1) size.fail("the sizes of a tile must be at least 1");
+    }
+  }
+  const Entry* operators = cost.find("operators");
+  read_rates(cost, costs.usual);
+  if (operators != nullptr) {
+    for (const Entry& row : operators->fields()) {
+      for (const std::string_view op : split_at(row.key, '+'))
+        parse_operators(row.parse_in_place(fmt::format("op = '{}'", op)));
+      Section rates(row);
+      read_rates(rates, costs.rows[row.key] = costs.usual);
+    }
+  }
 }
 
 void collect_whys(const Entry& entry, std::vector<std::string>& whys) {

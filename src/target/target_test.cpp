@@ -253,9 +253,13 @@ TEST(TargetFile, AFolderStandsForItsTarget) {
 TEST(TargetFile, CostsAreInheritedKeyByKey) {
   const Target base = parse_target("cost = {launch = 1000, stored_byte = 2}", "base.toml");
   const CostModel costs = extend_target(base, "cost.stored_byte = 0", "t.toml").costs;
-  EXPECT_EQ(std::tuple(costs.launch, costs.stored_byte, costs.materialization_launch), std::tuple(1000.0, 0.0, 50.0));
+  EXPECT_EQ(std::tuple(costs.launch(), costs.stored_byte, costs.materialization_launch), std::tuple(1000.0, 0.0, 50.0));
   const Model model = model_of(relu);
   EXPECT_EQ(costs.of(*model.graph) - CostModel().of(*model.graph), 750);
+  const CostModel tiled =
+      extend_target(base, "cost = {tile = [8], operators.Relu = {traffic = 0, tiles = 2}}", "t.toml").costs;
+  EXPECT_EQ(tiled.of(*model_of("g (float[2,3] x) => (y) { y = Relu(x) }").graph), 1000 + 2 * 16);
+  EXPECT_TRUE(error_in("cost.operators.Rleu = {}").contains("unknown operator 'Rleu'"));
   EXPECT_TRUE(error_in("cost.launch = -1").starts_with("mine.toml:1: 'launch' must be a finite number from 0 up"));
 }
 

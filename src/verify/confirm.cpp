@@ -128,7 +128,7 @@ NamedTensors rounded_to_half(NamedTensors tensors) {
 Confirmation confirm(Compiler& compiler, const Path& path, const ConfirmOptions& options) {
   const Model model = load_model(path);
   const Trials trials = trials_for(model, compiler, options);
-  CompileJob job{.model = absolute(path), .inputs = trials.inputs};
+  CompileJob job{.model = absolute(path), .inputs = trials.inputs, .measures = options.measures};
   for (const Port& port : model.outputs) job.outputs.push_back(port.name);
   for (const Port& port : model.inputs) job.input_names.push_back(port.name);
   const TemporaryFolder folder;

@@ -14,6 +14,8 @@ struct ConfirmOptions {
   int generated_sets = 3;
   /// Also try wide values, ties and negative indices, which show the faults that depend on the data.
   bool is_searching = false;
+  /// Ask for the compiler's figures, and compare no results.
+  bool measures = false;
 };
 
 /// The inputs on which confirm() would compare the model's results. Throws Error if a sample does not suit it.

@@ -38,6 +38,8 @@ class Job:
     compiled: str
     # Values for the options of the recipe. One that nobody has set, and that has no default, is absent.
     options: dict[str, str] = field(default_factory=dict)
+    # What the model costs is wanted, in place of its results. A worker that has no figures to report is timed.
+    measures: bool = False
 
     @staticmethod
     def read() -> Job:
@@ -55,6 +57,10 @@ class Job:
     def accept(self) -> None:
         """Settles the verdict, before a stand-in or a simulator starts. Their own failures then mean nothing."""
         conclude("accepted")
+
+    def report(self, **figures: float) -> None:
+        """The compiler's own figures for the model. A cost table is fitted to the first."""
+        Path("figures.json").write_text(json.dumps(list(figures.items())))
 
     def log(self) -> str:
         """All that the compiler has printed so far."""

@@ -14,24 +14,36 @@ import signal
 import socket
 import sys
 import time
+import timeit
 from typing import NoReturn
 
 import numpy as np
-from job import FallbackError, Job, UnavailableError, Worker, conclude
+from job import FallbackError, Job, Runner, UnavailableError, Worker, conclude
 
 PR_SET_PDEATHSIG = 1
 # A simulator can take minutes for one input.
 SECONDS_FOR_MORE_INPUTS = 30
+TIMED_RUNS = 20
+
+
+def save_results(run: Runner, job: Job) -> None:
+    deadline = time.monotonic() + SECONDS_FOR_MORE_INPUTS
+    for number, inputs in enumerate(job.inputs()):
+        if number == 0 or time.monotonic() < deadline:
+            np.savez("outputs.npz", *run(inputs))
+            os.replace("outputs.npz", f"outputs-{number}.npz")
+
+
+def report_time(run: Runner, job: Job) -> None:
+    inputs = job.inputs()[0]
+    job.report(microseconds=round(1e6 * min(timeit.repeat(lambda: run(inputs), number=1, repeat=TIMED_RUNS)), 1))
 
 
 def compile_and_run(worker: Worker, job: Job) -> None:
     try:
         run = worker(job)
-        deadline = time.monotonic() + SECONDS_FOR_MORE_INPUTS
-        for number, inputs in enumerate(job.inputs()):
-            if run is not None and (number == 0 or time.monotonic() < deadline):
-                np.savez("outputs.npz", *run(inputs))
-                os.replace("outputs.npz", f"outputs-{number}.npz")
+        if run is not None and job.input_sets > 0:
+            (report_time if job.measures else save_results)(run, job)
         conclude("accepted")
     except Exception as error:
         if os.path.exists("verdict.json"):

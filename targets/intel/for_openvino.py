@@ -6,6 +6,7 @@ import ctypes
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -63,12 +64,18 @@ def myriad_settings(options: dict[str, str]) -> dict[str, str]:
     }
 
 
-def myriad_2021(job: Job) -> Runner:
+def report_blob(job: Job, blob: bytes) -> None:
+    """The plugin's header is a row of 32-bit numbers, after an ELF header of 52 bytes."""
+    header = struct.unpack_from("<11I", blob, 52)
+    job.report(stages=header[6], scratch_bytes=header[10])
+
+
+def myriad_2021(job: Job) -> Runner | None:
     from openvino.inference_engine import IECore
 
     core = IECore()
     # Python gets no compiled network without a device, but the cache does: a line of XML, then the blob.
-    if job.compiled:
+    if job.compiled or job.measures:
         core.set_config({"CACHE_DIR": "cache"}, "")
     network = core.read_network(job.model)
     for output in network.outputs.values():
@@ -82,13 +89,17 @@ def myriad_2021(job: Job) -> Runner:
         if "Can not create infer request" not in str(error):
             raise
     for cached in Path("cache").glob("*.blob"):
-        Path(job.compiled).write_bytes(cached.read_bytes().partition(b"\n")[2])
+        blob = cached.read_bytes().partition(b"\n")[2]
+        if job.measures:
+            report_blob(job, blob)
+            return None
+        Path(job.compiled).write_bytes(blob)
     # The CPU plugin shares the device's importer, so it shows what that misreads.
     job.accept()
     return cpu_2021(job)
 
 
-def myriad_2021_after_optimizer(job: Job) -> Runner:
+def myriad_2021_after_optimizer(job: Job) -> Runner | None:
     import model_optimizer
 
     model_optimizer.convert(job.model, "optimized")
@@ -158,10 +169,11 @@ def c_api_folder() -> Path:
     return Path(sysconfig.get_paths()["purelib"], "onnxruntime", "capi")
 
 
-def myriad_2022(job: Job) -> Runner:
+def myriad_2022(job: Job) -> Runner | None:
     # That wheel's libraries and those of the openvino wheel have the same names and cannot share a process.
     search_path = os.pathsep.join([str(c_api_folder()), os.environ.get("LD_LIBRARY_PATH", "")]).rstrip(os.pathsep)
-    command = [sys.executable, "-B", __file__, job.model, job.compiled, json.dumps(job.options)]
+    blob = "measured.blob" if job.measures else job.compiled
+    command = [sys.executable, "-B", __file__, job.model, blob, json.dumps(job.options)]
     variables = {**os.environ, "LD_LIBRARY_PATH": search_path, "PYTHONPATH": os.pathsep.join(sys.path)}
     status = subprocess.run(command, env=variables, check=False).returncode
     if status < 0:
@@ -172,6 +184,9 @@ def myriad_2022(job: Job) -> Runner:
         raise RuntimeError("the MYRIAD plugin does not compile it, and its C interface gives no reason")
     if status != COMPILED:
         raise UnavailableError(job.log())
+    if job.measures:
+        report_blob(job, Path(blob).read_bytes())
+        return None
     job.accept()
     return cpu_2022(job)
 

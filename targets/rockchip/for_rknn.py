@@ -19,9 +19,10 @@ for module in ("onnxruntime", "pkg_resources"):
 # These only move data, and the runtime does that on the CPU in any model.
 FREE_ON_CPU = {"InputOperator", "OutputOperator", "Reshape", "Transpose"}
 LAYER = re.compile(r"\] \d+ +(?P<op>\w+) +\w+ +(?P<place>CPU|NPU|GPU) ")
+COSTS = re.compile(LAYER.pattern + r".* \d+/\d+/(?P<cycles>\d+) +(?P<traffic_kb>\d+) ")
 
 
-def build(job: Job) -> Runner:
+def build(job: Job) -> Runner | None:
     toolkit = RKNN(verbose=True)
     toolkit.config(target_platform=job.options["chip"])
     if toolkit.load_onnx(job.model) != 0 or toolkit.build(do_quantization=False) != 0:
@@ -38,6 +39,10 @@ def build(job: Job) -> Runner:
         raise FallbackError(f"placed on the CPU: {', '.join(elsewhere)}")
     if job.compiled:
         toolkit.export_rknn(job.compiled)
+    if job.measures:
+        costs = list(COSTS.finditer(job.log()))
+        job.report(**{name: sum(int(layer[name]) for layer in costs) for name in ("traffic_kb", "cycles")})
+        return None
     job.accept()
     return simulator(toolkit, job)
 

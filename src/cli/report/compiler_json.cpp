@@ -4,10 +4,16 @@
 namespace onnxfit {
 
 void to_json(Json& json, const Confirmation& confirmation) {
-  json = {{"verdict", name_of(confirmation.verdict)}, {"compiler", confirmation.compiler},
-          {"message", confirmation.message},          {"log", confirmation.log},
-          {"seconds", confirmation.seconds},          {"input_sets", confirmation.input_sets},
-          {"stand_in", confirmation.stand_in},        {"compiled", confirmation.compiled.string()}};
+  json = {{"verdict", name_of(confirmation.verdict)},
+          {"compiler", confirmation.compiler},
+          {"message", confirmation.message},
+          {"log", confirmation.log},
+          {"seconds", confirmation.seconds},
+          {"input_sets", confirmation.input_sets},
+          {"stand_in", confirmation.stand_in},
+          {"compiled", confirmation.compiled.string()},
+          {"figures", Json::object()}};
+  for (const auto& [name, figure] : confirmation.figures) json["figures"][name] = figure;
 }
 
 std::string json_of(const InstalledCompiler& compiler) {
@@ -51,6 +57,17 @@ std::string json_of(const ProbeResult& result) {
                             {"accepted", result.accepted},
                             {"resumed", result.resumed},
                             {"disagreements", disagreements}});
+}
+
+std::string json_of(const CostSurveyResult& result) {
+  return document("cost-survey", {{"target", result.target},
+                                  {"compiler", result.compiler},
+                                  {"output", result.output},
+                                  {"figure", result.figure},
+                                  {"graphs", result.graphs},
+                                  {"forms", result.forms},
+                                  {"pairs", result.pairs},
+                                  {"picked", result.picked}});
 }
 
 std::string json_of(const SurveyResult& result) {

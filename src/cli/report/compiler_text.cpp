@@ -98,6 +98,14 @@ void write(Page& page, const ProbeResult& result) {
   if (!result.output.empty()) page.line("  wrote " + result.output);
 }
 
+void write(Page& page, const CostSurveyResult& result) {
+  page.line(fmt::format("{} gave its {} for {} of {}", result.compiler, result.figure, counted(result.forms, "form"),
+                        counted(result.graphs, "graph")));
+  page.line(fmt::format("  without having seen the graph, the table picks the cheaper of two forms in {} of {}",
+                        result.picked, counted(result.pairs, "pair")));
+  page.line(fmt::format("  wrote {}, which -t takes", result.output));
+}
+
 void write(Page& page, const SurveyResult& result) {
   for (const auto& [constraint, answer] : result.causes) {
     page.add("found: ", Tone::bad).line(constraint, Tone::strong);

@@ -12,6 +12,7 @@ void write(Page& page, const ReduceResult& result);
 void write(Page& page, const ExplainResult& result);
 void write(Page& page, const ProbeResult& result);
 void write(Page& page, const SurveyResult& result);
+void write(Page& page, const CostSurveyResult& result);
 
 /// A part of other results.
 void write(Page& page, const Confirmation& confirmation);
@@ -23,5 +24,6 @@ std::string json_of(const ReduceResult& result);
 std::string json_of(const ExplainResult& result);
 std::string json_of(const ProbeResult& result);
 std::string json_of(const SurveyResult& result);
+std::string json_of(const CostSurveyResult& result);
 
 }  // namespace onnxfit

@@ -83,7 +83,14 @@ void to_json(Json& json, const CheckResult& result) {
           {"causes", result.causes},
           {"warnings", result.warnings},
           {"next_command", result.next_command},
-          {"confirmation", result.confirmation ? Json(*result.confirmation) : Json()}};
+          {"confirmation", result.confirmation ? Json(*result.confirmation) : Json()},
+          {"estimate", Json()}};
+  if (const auto& estimate = result.estimate) {
+    json["estimate"] = {{"fitted", estimate->fitted},
+                        {"extra_work", estimate->extra_work},
+                        {"host_share", estimate->host_share},
+                        {"measured", estimate->measured ? Json(*estimate->measured) : Json()}};
+  }
 }
 
 std::string json_of(const CheckResult& result) { return document("check", result); }

@@ -47,6 +47,21 @@ void write_in_brief(Page& page, const CheckResult& result, bool (*is_meant)(cons
                               fmt::join(kinds, ", ")));
 }
 
+std::vector<std::pair<std::string, std::string>> costs_of(const Estimate& estimate) {
+  std::vector<std::pair<std::string, std::string>> costs = {
+      {"nodes", std::to_string(estimate.fitted.nodes)},
+      {"work", fmt::format("{:+d}%", std::lround(100 * estimate.extra_work))},
+      {"on host", fmt::format("{:.0f}%", std::ceil(100 * estimate.host_share))},
+      {"weights", byte_size(estimate.fitted.weight_bytes)},
+      {"peak memory", byte_size(estimate.fitted.peak_bytes)}};
+  if (!estimate.measured) return costs;
+  std::vector<std::string> figures;
+  for (const auto& [name, figure] : estimate.measured->figures) figures.push_back(fmt::format("{} {}", name, figure));
+  if (figures.empty()) figures.emplace_back(name_of(estimate.measured->verdict));
+  costs.emplace_back("the compiler says", fmt::format("{}", fmt::join(figures, ", ")));
+  return costs;
+}
+
 bool awaits_sizes(const Cause& cause) { return cause.awaits_sizes; }
 bool is_in_the_way(const Cause& cause) { return !cause.fixable && !cause.awaits_sizes; }
 
@@ -229,16 +244,24 @@ void write(Page& page, const CheckResult& result) {
   write_next_command(page, result);
 }
 
-void write(Page& page, const CheckTable& table) {
+std::vector<std::vector<Page::Cell>> rows_of(const CheckTable& table) {
   // Targets go down the page: there are many, and their names are short.
   std::vector<std::vector<Page::Cell>> rows = {{{"target", Tone::strong}}};
   for (const std::string& model : table.models) rows[0].push_back({model, Tone::strong});
   for (size_t column = 0; column < table.targets.size(); ++column) {
     auto& row = rows.emplace_back(1, Page::Cell{table.targets[column]});
     for (const auto& results : table.results) row.push_back(standing_of(results[column]));
+    const auto& estimate = table.results.front()[column].estimate;
+    if (!estimate) continue;
+    for (const auto& [heading, text] : costs_of(*estimate)) {
+      if (rows[0].size() == row.size()) rows[0].push_back({heading, Tone::strong});
+      row.push_back({text});
+    }
   }
-  page.table(rows);
+  return rows;
 }
+
+void write(Page& page, const CheckTable& table) { page.table(rows_of(table)); }
 
 void write(Page& page, const FixResult& result) {
   const CheckResult& original = result.original;

@@ -48,6 +48,8 @@ std::string text_of(const LayerSnr& layer);
 /// The few layers at which the ratio drops most, the worst first.
 std::vector<LayerSnr> largest_drops(const std::vector<LayerSnr>& layers);
 Page::Cell standing_of(const CheckResult& result);
+/// The headings, and then a row for each target.
+std::vector<std::vector<Page::Cell>> rows_of(const CheckTable& table);
 /// "2 causes, both fixable"
 std::string tally_of(const CheckResult& result);
 

@@ -56,17 +56,31 @@ Lines lines_of(const std::vector<Thing>& things) {
 }
 
 json table_of(const CheckTable& table) {
-  std::vector<json> rows;
-  for (size_t column = 0; column < table.targets.size(); ++column) {
-    std::vector<json> cells;
-    for (const auto& results : table.results) {
-      const Page::Cell cell = standing_of(results[column]);
-      const char* tone = cell.tone == Tone::good ? "good" : cell.tone == Tone::bad ? "bad" : "wary";
-      cells.push_back({{"text", cell.text}, {"tone", tone}});
-    }
-    rows.push_back({{"target", table.targets[column]}, {"cells", cells}});
+  json rows = json::array();
+  for (const auto& cells : rows_of(table)) {
+    json& row = rows.emplace_back(json::array());
+    for (const auto& [text, tone] : cells)
+      row.push_back({{"text", text},
+                     {"tone", tone == Tone::good   ? "good"
+                              : tone == Tone::bad  ? "bad"
+                              : tone == Tone::wary ? "wary"
+                                                   : ""}});
   }
-  return {{"models", table.models}, {"rows", rows}};
+  return rows;
+}
+
+Lines lines_of(const std::vector<InfoResult::Tensor>& tensors) {
+  Lines lines;
+  for (const InfoResult::Tensor& tensor : tensors) lines.push_back(tensor.name + " " + tensor.form);
+  return lines;
+}
+
+json costs_of(const InfoResult& fitted) {
+  json operators = json::array();
+  for (const auto& [op, nodes, work] : fitted.operators | std::views::take(most_lines))
+    operators.push_back({{"op", op}, {"nodes", nodes}, {"percent", std::lround(100 * work)}});
+  return {{"facts", std::vector<Row>{{"Inputs", lines_of(fitted.inputs)}, {"Outputs", lines_of(fitted.outputs)}}},
+          {"operators", operators}};
 }
 
 json section_of(const Cause& cause) {
@@ -106,6 +120,7 @@ json diagnosis_of(const CheckResult& result, size_t most = most_causes) {
   }
   for (const Cause& cause : result.causes | std::views::take(most)) causes.push_back(section_of(cause));
   return {{"verdict", verdict_of(result)},
+          {"costs", result.estimate ? costs_of(result.estimate->fitted) : json()},
           {"confirmation", plain(result.confirmation)},
           {"next_command", result.next_command},
           {"warnings", warnings},
@@ -161,7 +176,8 @@ std::string html_of(const CheckTable& table) {
   const int64_t fixable = std::ranges::count(results, true, &CheckResult::fixable) - fitting;
   std::vector<json> pairs;
   for (const CheckResult& result : results) {
-    if (!result.causes.empty()) pairs.push_back(diagnosis_of(result, std::max<size_t>(most_causes / count, 10)));
+    if (!result.causes.empty() || result.estimate)
+      pairs.push_back(diagnosis_of(result, std::max<size_t>(most_causes / count, 10)));
   }
   return render_page(
       {{"verdict", fmt::format("{} of {} fit as they are, and {} more can be fixed", fitting, count, fixable)},

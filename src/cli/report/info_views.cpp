@@ -29,6 +29,7 @@ void write_summary(Page& page, const InfoResult& result) {
     rows.push_back({{"  output", Tone::faint}, {output.name + " " + output.form}});
   rows.push_back({{"  weights", Tone::faint},
                   {fmt::format("{}, {}", counted(result.parameters, "number"), byte_size(result.weight_bytes))}});
+  rows.push_back({{"  memory", Tone::faint}, {byte_size(result.peak_bytes) + " of other tensors at the peak"}});
   rows.push_back({{"  work", Tone::faint},
                   {fmt::format("{} multiply-adds{}", in_words(result.multiply_adds),
                                result.is_static ? "" : ", with a guess for each size that is not static")}});
@@ -60,23 +61,26 @@ void write(Page& page, const InfoResult& result) {
   for (const std::string& note : result.notes) page.gap().add("note", Tone::strong).line(": " + note);
 }
 
-std::string json_of(const InfoResult& result) {
+void to_json(Json& json, const InfoResult& result) {
   Json operators = Json::array();
   for (const auto& [op, nodes, work] : result.operators)
     operators.push_back({{"op", op}, {"nodes", nodes}, {"work", work}});
-  return document("info", {{"model", result.model},
-                           {"opset", result.opset},
-                           {"ir_version", result.ir_version},
-                           {"inputs", listed(result.inputs)},
-                           {"outputs", listed(result.outputs)},
-                           {"nodes", result.nodes},
-                           {"operators", operators},
-                           {"parameters", result.parameters},
-                           {"weight_bytes", result.weight_bytes},
-                           {"multiply_adds", result.multiply_adds},
-                           {"is_static", result.is_static},
-                           {"tensors", listed(result.tensors)},
-                           {"notes", result.notes}});
+  json = {{"model", result.model},
+          {"opset", result.opset},
+          {"ir_version", result.ir_version},
+          {"inputs", listed(result.inputs)},
+          {"outputs", listed(result.outputs)},
+          {"nodes", result.nodes},
+          {"operators", operators},
+          {"parameters", result.parameters},
+          {"weight_bytes", result.weight_bytes},
+          {"peak_bytes", result.peak_bytes},
+          {"multiply_adds", result.multiply_adds},
+          {"is_static", result.is_static},
+          {"tensors", listed(result.tensors)},
+          {"notes", result.notes}};
 }
+
+std::string json_of(const InfoResult& result) { return document("info", result); }
 
 }  // namespace onnxfit

@@ -22,6 +22,7 @@ void to_json(Json& json, const InterfaceChange& change);
 void to_json(Json& json, const Resizing& resizing);
 void to_json(Json& json, const Verification& verification);
 void to_json(Json& json, const Confirmation& confirmation);
+void to_json(Json& json, const InfoResult& result);
 void to_json(Json& json, const CheckResult& result);
 
 }  // namespace onnxfit

@@ -4,6 +4,7 @@
 
 #include "driver/commands/confirming.hpp"
 #include "driver/commands/diagnosis.hpp"
+#include "driver/commands/estimate.hpp"
 #include "driver/commands/outputs.hpp"
 #include "driver/fit/blockers.hpp"
 #include "driver/fit/interface_record.hpp"
@@ -14,7 +15,7 @@
 namespace onnxfit {
 namespace {
 
-/// Past this, running the part that was hard to fit on the host is likely the better deal.
+/// Past this, it is worth finding out whether the host had better run the part that was hard to fit.
 constexpr double dear_extra_work = 1;
 
 void summarise(FixResult& result, const SourceModel& source, const Target& target, Fit& fitted) {
@@ -22,6 +23,11 @@ void summarise(FixResult& result, const SourceModel& source, const Target& targe
   result.nodes_before = std::ssize(source.original().graph->all_nodes());
   result.nodes_after = std::ssize(fitted.model.graph->all_nodes());
   result.extra_work = fitted.work / std::max(target.costs.of(*source.canonical().graph), 1.0) - 1;
+  if (fitted.is_whole()) result.original.estimate = estimate(source, target, fitted);
+  if (fitted.work < fitted.plain_work) {
+    result.notes.push_back(fmt::format("forms that are cheaper on {} save about {:.0f}% of the work", target.name,
+                                       100 * (1 - fitted.work / fitted.plain_work)));
+  }
   result.resizing = source.resizing();
   result.interface = record_interface(source, fitted);
   for (const Assumption assumption : fitted.log.assumptions) result.assumptions.emplace_back(text_of(assumption));
@@ -71,9 +77,12 @@ FixResult fix(const FixRequest& request) {
   if (!result.fits && (!request.partial || !is_worth_writing() || is_rejected())) return result;
 
   summarise(result, source, target, fitted);
-  if (result.fits && result.extra_work > dear_extra_work && !fitted.padding.sources.empty()) {
-    result.notes.push_back(fmt::format("this is about {:.1f} times the original's work; a split is likely faster: {}",
-                                       1 + result.extra_work, command_line("split", source, request.target)));
+  if (result.fits && result.extra_work > dear_extra_work) {
+    if (const auto share = share_of_a_split(source, target, fitted); share && *share < 0.5) {
+      result.notes.push_back(fmt::format(
+          "this is about {:.1f} times the original's work, and a split would be about {:.0f} times as fast: {}",
+          1 + result.extra_work, 1 / *share, command_line("split", source, request.target)));
+    }
   }
   const auto written = output.write([&](const Path& path) { save_fitted(fitted.model, path); },
                                     confirmer ? confirmer->compiled_stem() : Path());

@@ -114,9 +114,9 @@ TEST_F(Fix, OffersSizesWhereATargetThatTakesOpenOnesNeedsThem) {
 }
 
 TEST_F(Fix, OffersSizesAndBoundsInOneCommand) {
-  const auto text = "g (float[1,n] x) => (float[1,n] y) <float by = {3}> { y = Mod<fmod = 1>(x, by) }";
-  EXPECT_EQ(advice_of(fix(request_for(text, "myriad"))), "onnxfit fix --shape x:1,32 --assume x:-1000000..1000000");
-  EXPECT_TRUE(fix(request_for(text, "myriad", {.shapes = {"x:1,32"}, .ranges = {"x:-1000000..1000000"}})).fits);
+  const auto text = "g (float[1,n] x) => (float[1,n] y) <float by = {6.283}> { y = Mod<fmod = 1>(x, by) }";
+  EXPECT_EQ(advice_of(fix(request_for(text, "myriad"))), "onnxfit fix --shape x:1,32 --assume x:-2000..2000");
+  EXPECT_TRUE(fix(request_for(text, "myriad", {.shapes = {"x:1,32"}, .ranges = {"x:-2000..2000"}})).fits);
 }
 
 TEST_F(Fix, OffersToSetAnInputThatDecidesASize) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "passes/legalize/legalize.hpp"
+#include "rules/optimize/optimizations.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -87,7 +88,9 @@ CodeEntry explain_code(const std::string& code) {
 
 std::vector<RuleDescription> list_rules() {
   std::vector<RuleDescription> rules;
-  for (const Rule& rule : all_rules()) {
+  Rules all = all_rules();
+  all.append_range(optimization_rules());
+  for (const Rule& rule : all) {
     rules.push_back({std::string(rule.name),
                      {rule.ops.begin(), rule.ops.end()},
                      std::string(name_of(rule.exactness)),

@@ -8,6 +8,7 @@
 #include "driver/diagnose/piece.hpp"
 #include "driver/diagnose/witness.hpp"
 #include "driver/fit/blockers.hpp"
+#include "driver/survey/costs.hpp"
 #include "driver/survey/graph_source.hpp"
 #include "driver/survey/survey_file.hpp"
 #include "io/onnx/onnx_io.hpp"
@@ -108,7 +109,7 @@ class Survey {
       if (!is_foreseen(*plain, target_)) return plain;
       doubt_refusal(plain->model);
     }
-    auto result = fitted(*graph, target_, opset);
+    auto result = fitted(*graph, target_, opset, rng.flip());
     return result && !is_foreseen(*result, target_) ? std::move(result) : std::nullopt;
   }
 
@@ -153,16 +154,21 @@ class Survey {
   std::map<std::string, int> doubts_;
 };
 
-}  // namespace
-
-SurveyResult survey(const SurveyRequest& request) {
+std::unique_ptr<Compiler> compiler_to_survey(const SurveyRequest& request) {
   if (request.patience < 1 || request.graphs.value_or(1) < 1)
     throw Error("--graphs and --patience must be at least 1", "give a number of graphs");
   const Target base = find_target(request.target);
   if (!base.file.empty() && is_same_file(base.file, request.output))
     throw Error(fmt::format("{} is the target itself", request.output.string()), "give -t the target that it extends");
-  const auto compiler = find_compiler(base, request.compiler);
-  return Survey(request, *compiler).run();
+  return find_compiler(base, request.compiler);
+}
+
+}  // namespace
+
+SurveyResult survey(const SurveyRequest& request) { return Survey(request, *compiler_to_survey(request)).run(); }
+
+CostSurveyResult survey_costs(const SurveyRequest& request) {
+  return measure_costs(request, *compiler_to_survey(request));
 }
 
 }  // namespace onnxfit

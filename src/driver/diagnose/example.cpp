@@ -67,10 +67,10 @@ std::optional<Example> Example::of(Model model, const std::vector<NamedTensors>&
   }
 }
 
-Confirmation ask(Compiler& compiler, const Example& example) {
+Confirmation ask(Compiler& compiler, const Example& example, bool measures) {
   const TemporaryFolder folder;
   save_as_written(example.model, folder / "example.onnx");
-  return confirm(compiler, folder / "example.onnx", {.samples = example.samples});
+  return confirm(compiler, folder / "example.onnx", {.samples = example.samples, .measures = measures});
 }
 
 bool is_foreseen(const Example& example, const Target& target) {

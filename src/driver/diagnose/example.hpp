@@ -20,7 +20,8 @@ struct Example {
   Example clone() const { return {model.clone(), samples}; }
 };
 
-Confirmation ask(Compiler& compiler, const Example& example);
+/// With `measures`, for its figures.
+Confirmation ask(Compiler& compiler, const Example& example, bool measures = false);
 
 /// Whether `check` would refuse it or warn of it, or FP16 alone would spoil its results on this target.
 bool is_foreseen(const Example& example, const Target& target);

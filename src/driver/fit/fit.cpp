@@ -6,12 +6,15 @@
 #include "driver/fit/pipeline.hpp"
 #include "driver/fit/premises.hpp"
 #include "driver/fit/sample_faults.hpp"
+#include "ops/traits.hpp"
 
 namespace onnxfit {
 namespace {
 
 /// A fit that adds no more than this share is not worth trying another opset for.
 constexpr double negligible_work = 0.05;
+/// For less than this share, a model keeps the form that its user knows.
+constexpr double least_gain = 0.01;
 
 std::vector<int> opsets_to_try(const Model& model, const Target& target) {
   const int nearest = std::clamp(model.opset, target.lowest_opset, target.highest_opset);
@@ -32,7 +35,8 @@ bool is_better(const Fit& a, const Fit& b) {
 /// that the target refuses, or only undo what an earlier fit did.
 std::optional<Fit> left_as_it_is(const SourceModel& source, const Target& target, const Fit& best) {
   const auto size_of = [](const Model& model) { return model.graph->all_nodes().size(); };
-  const bool has_gained = best.is_whole() && size_of(best.model) < size_of(source.original());
+  const bool has_gained =
+      best.is_whole() && (size_of(best.model) < size_of(source.original()) || best.work < best.plain_work);
   if (has_gained || !blockers_in(source.original(), target).empty()) return std::nullopt;
   Fit plain = fit(source.original(), target, source.options(), {.first_fit = true, .pad = false});
   const bool is_untouched =
@@ -49,16 +53,26 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
   if (options.pad && has_data_dependent_sizes(canonical)) paddings.push_back(Padding::everywhere);
 
   std::optional<Fit> best;
+  Padding best_padding = paddings.front();
   for (const Padding padding : paddings) {
     for (const int opset : options.opset ? std::vector{*options.opset} : opsets_to_try(canonical, target)) {
       Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
-      if (!best || is_better(attempt, *best)) best = std::move(attempt);
-      if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work)))
-        return std::move(*best);
+      if (!best || is_better(attempt, *best)) best = std::move(attempt), best_padding = padding;
+      if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work))) break;
     }
     if (best->is_whole() || !has_data_dependent_sizes(best->model)) break;
   }
-  return std::move(*best);
+  // A quantized model has to keep each node between its scales.
+  if (!best->is_whole() || options.first_fit || quantizes_activations(*canonical.graph)) return std::move(*best);
+
+  // Each optimization is a gain where it stands. That all of them are, once the model is legal, shows only now.
+  FitOptions optimizing = options;
+  optimizing.optimizes = true;
+  Fit faster = run_pipeline(canonical, target, allowed, optimizing, best->model.opset, best_padding);
+  faster.plain_work = best->work;
+  const bool is_gain = faster.is_whole() && faster.work < best->work * (1 - least_gain) &&
+                       std::ranges::includes(best->log.assumptions, faster.log.assumptions);
+  return std::move(is_gain ? faster : *best);
 }
 
 Fit fit(const SourceModel& source, const Target& target, const FitOptions& options) {

@@ -12,8 +12,10 @@ namespace onnxfit {
 struct FitOptions {
   /// Names of rules and passes to do without.
   std::vector<std::string> banned;
-  /// Stop at the first opset that fits, though another may be cheaper.
+  /// Stop at the first form that fits, though another may be cheaper.
   bool first_fit = false;
+  /// Set by fit() for its last attempt, which also rewrites what the target takes as it is.
+  bool optimizes = false;
   /// Pad sizes that depend on the data. A split would rather leave them to the host.
   bool pad = true;
   /// The one opset to try, if not all that may serve.
@@ -32,8 +34,8 @@ struct Fit {
   PaddingReport padding;
   Legalization legalization;
   RewriteLog log;
-  /// In the units of work_of().
-  double work = 0;
+  /// By the target's cost model, and what it would be without optimizing.
+  double work = 0, plain_work = 0;
 
   bool is_whole() const { return legalization.blockers.empty(); }
 };

@@ -8,6 +8,7 @@
 #include "passes/buckets/buckets.hpp"
 #include "passes/control_flow/control_flow.hpp"
 #include "passes/legalize/wiring.hpp"
+#include "passes/optimize/optimize.hpp"
 #include "passes/precision/class_offsets.hpp"
 #include "passes/precision/narrowing.hpp"
 #include "passes/quantize/indices.hpp"
@@ -30,7 +31,7 @@ struct Fitting {
   Padding padding;
   int source_opset;
   RewriteOptions rewriting;
-  bool keeps_marks;
+  bool keeps_marks, optimizes;
   /// A pass has left something to fold or to clean up.
   bool is_untidy = false;
   /// The nodes that the device's numbers cannot compute, whatever they are rewritten to.
@@ -71,6 +72,8 @@ void flatten(Fitting& f) {
   f.fit.log.assumptions.insert_range(f.fit.padding.assumptions);
   f.is_untidy = true;
 }
+
+void optimize(Fitting& f) { optimize(f.model, f.target, canonicalization(f.rewriting)); }
 
 void guard_half(Fitting& f) { f.is_untidy |= guard_against_overflow(f.model, f.rewriting).any(); }
 
@@ -135,7 +138,9 @@ void mark(Fitting& f) {
 }
 
 void lower_refused_nodes(Fitting& f) {
-  Legalization done = legalize(f.model, f.target, {canonicalization(f.rewriting), f.fit.padding.padded_outputs});
+  CanonicalizeOptions clean_up = canonicalization(f.rewriting);
+  if (f.optimizes && !is_to_be_quantized(f)) clean_up = with_optimizations(std::move(clean_up), f.model, f.target);
+  Legalization done = legalize(f.model, f.target, {clean_up, f.fit.padding.padded_outputs});
   done.rewrites.merge(f.fit.legalization.rewrites);
   for (const auto& [origin, rule] : f.prepared) done.rewrites.try_emplace(origin, Rewrite{{rule}, rule->exactness});
   f.fit.legalization = std::move(done);
@@ -177,13 +182,15 @@ void stamp(Fitting& f) {
 
 using enum Exactness;
 
-// The guards come before padding, which puts selects between the nodes that they look for.
+// The guards come after optimizing, which could undo them, and before padding, which puts selects between the nodes
+// that they look for.
 constexpr Pass<Fitting> to_static_shapes[] = {
     {"trust-declared-sizes", conditional, trust_declarations},
     {"narrow-inputs", conditional, narrow_inputs},
     {"bound-indices", exact, [](Fitting& f) { f.is_untidy |= bound_index_inputs(f.model); }},
     {"bound-weights", exact, [](Fitting& f) { bound_weights(f.model); }},
     {"flatten-control-flow", exact, flatten, is_dynamic},
+    {"optimize", rounding, optimize, [](const Fitting& f) { return f.optimizes; }},
     {"guard-fp16", exact, guard_half, [](const Fitting& f) { return computes_in_half(f) && !f.keeps_marks; }},
     {"pad", exact, pad, may_pad},
     {"pad-inputs", exact, pad_inputs, has_limited_axes},
@@ -221,10 +228,11 @@ Fit run_passes(std::initializer_list<std::span<const Pass<Fitting>>> pipelines, 
                    .evaluator = &reference_evaluator,
                    .banned = options.banned,
                    .log = &fit.log},
-                  options.keeps_marks};
+                  options.keeps_marks,
+                  options.optimizes};
   for (const auto pipeline : pipelines)
     PassManager{options.banned, allowed.dump_after, allowed.time_passes}.run(pipeline, fitting);
-  fit.work = target.costs.of(*fit.model.graph);
+  fit.work = fit.plain_work = target.costs.of(*fit.model.graph);
   return fit;
 }
 

@@ -280,6 +280,12 @@ std::optional<Partition> partition(const SourceModel& source, const Target& targ
   return best;
 }
 
+std::optional<double> share_of_a_split(const SourceModel& source, const Target& target, const Fit& whole) {
+  const auto parts = partition(source, target, whole, {});
+  if (!parts || parts->stages.size() == 1) return std::nullopt;
+  return price_of(*parts, target.costs.of(*source.canonical().graph)) / whole.work;
+}
+
 std::optional<Partition> partition(const SourceModel& source, const Target& target, const Buckets& buckets,
                                    const Cuts& cuts) {
   require_known(source.original(), cuts);

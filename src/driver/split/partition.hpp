@@ -36,6 +36,9 @@ struct Cuts {
 /// name.
 std::optional<Partition> partition(const SourceModel& source, const Target& target, const Fit& whole, const Cuts& cuts);
 
+/// The time that the best split would take, as a share of the `whole` fit's. None if that is no split.
+std::optional<double> share_of_a_split(const SourceModel& source, const Target& target, const Fit& whole);
+
 /// The stages of each variant in turn. The first of a variant pads the inputs, and the last crops the outputs. Throws
 /// Declined if a node has no exact padded form.
 std::optional<Partition> partition(const SourceModel& source, const Target& target, const Buckets& buckets,

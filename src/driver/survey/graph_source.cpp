@@ -97,10 +97,10 @@ std::optional<Example> at_opset(const Example& graph, int opset) {
   return Example::of(std::move(model), graph.samples);
 }
 
-std::optional<Example> fitted(const Example& graph, const Target& target, int opset) {
+std::optional<Example> fitted(const Example& graph, const Target& target, int opset, bool optimizes) {
   Model model = graph.model.clone();
   canonicalize(model, canonicalization({.evaluator = &reference_evaluator}));
-  const FitOptions options{.first_fit = true, .opset = opset};
+  const FitOptions options{.first_fit = true, .optimizes = optimizes, .opset = opset};
   std::optional<Fit> result = fit(model, target, {}, options);
   if (!result->is_whole()) result = fit_finite(model, target, {}, options, *result);
   return result ? Example::of(std::move(result->model), graph.samples) : std::nullopt;

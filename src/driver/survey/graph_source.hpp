@@ -27,6 +27,6 @@ class GraphSource {
 /// The graph as it is at that opset, if the opset can express it.
 std::optional<Example> at_opset(const Example& graph, int opset);
 /// What `fix` makes of the graph at that opset, if it fits.
-std::optional<Example> fitted(const Example& graph, const Target& target, int opset);
+std::optional<Example> fitted(const Example& graph, const Target& target, int opset, bool optimizes = false);
 
 }  // namespace onnxfit

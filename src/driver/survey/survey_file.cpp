@@ -32,6 +32,12 @@ SurveyFile::SurveyFile(Path path, const std::string& base) : path_(std::move(pat
 
 Target SurveyFile::target() const { return parse_target(text_, path_.string()); }
 
+void SurveyFile::set_costs(const std::string& table) {
+  if (const size_t begin = text_.find("\n[cost]"); begin != std::string::npos)
+    text_.erase(begin, text_.find("\n[[refuses]]", begin) - begin);
+  append(table);
+}
+
 void SurveyFile::save() {
   const size_t begin = text_.find("\nsurveyed = {") + 1;
   text_.replace(begin, text_.find('}', begin) + 1 - begin,

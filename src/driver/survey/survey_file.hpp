@@ -18,6 +18,8 @@ class SurveyFile {
   Target target() const;
   /// Adds a [[refuses]] table or a comment.
   void append(const std::string& text) { text_ += "\n" + text; }
+  /// Puts this [cost] table in place of an earlier one.
+  void set_costs(const std::string& table);
   void save();
 
   int64_t graphs = 0, since_last_cause = 0;

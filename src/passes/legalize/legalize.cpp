@@ -223,7 +223,9 @@ class Legalizer {
     refusals_.clear();
     shape_tensors_.clear();
     CanonicalizeOptions guarded = options_.clean_up;
-    guarded.accepts = [this](const Patch& patch) { return adds_no_cause(patch); };
+    guarded.accepts = [this](const Patch& patch) {
+      return (!options_.clean_up.accepts || options_.clean_up.accepts(patch)) && adds_no_cause(patch);
+    };
     canonicalize(model_, guarded);
     give_outputs_their_own_nodes(model_);
   }

@@ -30,7 +30,7 @@ int64_t effort_of_tables(const Patch& patch) { return patch.new_bytes() / bytes_
 
 /// How many more levels are worth trying, now that a lowering is known. The shallowest is often not the cheapest.
 int patience(const Node& node, const Lowering& found, const CostModel& costs) {
-  const double growth = found.score() / (costs.of(node) + costs.launch);
+  const double growth = found.score() / (costs.of(node) + costs.launch());
   return growth < 2 ? 0 : growth < 8 ? 1 : growth < 64 ? 2 : 3;
 }
 

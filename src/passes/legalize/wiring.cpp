@@ -19,9 +19,9 @@ ValueRef zero_from(ValueRef input, Type type) {
 
 ValueRef tied(ValueRef output, ValueRef input) {
   const ValueRef row = reshape(output, {1, output.count()});
-  const ValueRef same =
-      output.type() == Type::boolean ? row | zero_from(input, Type::boolean) : row + zero_from(input, output.type());
-  return reshape(same, output.shape());
+  const ValueRef zero = zero_from(input, output.type());
+  // An Or would be folded away where the output is all true.
+  return reshape(output.type() == Type::boolean ? binary("Xor", row, zero) : row + zero, output.shape());
 }
 
 bool can_be_tied(const Value* value) {

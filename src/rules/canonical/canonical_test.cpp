@@ -117,7 +117,7 @@ TEST(Canonicalize, AChainOfWritesBecomesOne) {
     EXPECT_TRUE(computes_the_same(text, model));
     return count_ops(model, "ScatterND") + count_ops(model, "ScatterElements");
   };
-  EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{0}}}> () s{1} = ScatterND(s{0}, i{0}, h{1})"), 1);
+  EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{0}}}> () s{1} = ScatterND(s{0}, i{0}, h{1})"), 0);
   EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{2}}}> () s{1} = ScatterND(s{0}, i{0}, h{1})"), 1);
   EXPECT_EQ(left("i{0} = Constant <value = int64[1,1] {{{2}}}> () "
                  "s{1} = ScatterND <reduction = \"add\"> (s{0}, i{0}, h{1})"),
@@ -136,7 +136,7 @@ TEST(Canonicalize, AReadAmongWritesTakesWhatWasWritten) {
     Model model = model_of(text);
     canonicalize(model, usual_options());
     EXPECT_TRUE(computes_the_same(text, model));
-    EXPECT_EQ(count_ops(model, "ScatterND"), 7) << row;
+    EXPECT_LE(count_ops(model, "ScatterND"), row == "{0}" ? 0 : 1) << row;
   }
 }
 

@@ -6,6 +6,7 @@
 #include "rewrite/materialization.hpp"
 #include "rules/canonical/canonical.hpp"
 #include "rules/canonical/scatter_chains.hpp"
+#include "rules/canonical/strides.hpp"
 
 namespace onnxfit {
 namespace {
@@ -51,6 +52,16 @@ ValueRefs settle_where(const Node& node, Builder& b) {
   const Node* negation = node.input(0)->produced_by("Not");
   if (negation == nullptr || negation->output()->only_user() == nullptr) return {};
   return {where(b.ref(negation->input(0)), b.input(2), b.input(1))};
+}
+
+// Less(ArgMax(x), 0)  ->  false.  Exporters guard each division of integers with such a test.
+ValueRefs settle_test(const Node& node, Builder& b) {
+  const Fact& result = node.output()->fact;
+  const Range range = result.range();
+  if (is_float(node.input(0)->fact.type) || range.low != range.high || !result.is_static() ||
+      result.shape->count().number() > b.options().fold_bytes)
+    return {};
+  return {b.constant(Tensor::filled(Type::boolean, result.shape->dims(), range.low))};
 }
 
 ValueRefs cast_like_as_cast(const Node& node, Builder& b) {
@@ -141,20 +152,10 @@ struct Interval {
 
 /// The one static interval that a Slice with step 1 takes.
 std::optional<Interval> interval_of(const Node& node) {
-  const auto single = [&](size_t position, int64_t fallback) -> std::optional<int64_t> {
-    const Value* operand = node.input(position);
-    if (operand == nullptr) return fallback;
-    if (!operand->is_constant() || operand->fact.constant->count() != 1) return std::nullopt;
-    return operand->fact.constant->int_at(0);
-  };
-  const auto begin = single(1, 0), given_axis = single(3, 0);
-  const Fact &from = node.input(0)->fact, &to = node.output()->fact;
-  if (!begin || !given_axis || single(4, 1) != 1 || !from.shape || !to.shape) return std::nullopt;
-  const int64_t axis = *given_axis < 0 ? *given_axis + from.rank() : *given_axis;
-  const Expr &size = (*from.shape)[axis], &length = (*to.shape)[axis];
-  if (!size.is_number() || !length.is_number()) return std::nullopt;
-  const int64_t first = std::clamp<int64_t>(*begin < 0 ? *begin + size.number() : *begin, 0, size.number());
-  return Interval{axis, first, first + length.number()};
+  const auto strides = strides_read_by(node);
+  if (!strides || strides->size() != 1 || strides->front().step != 1) return std::nullopt;
+  const auto [axis, first, step, count] = strides->front();
+  return Interval{axis, first, first + count};
 }
 
 // Slice(Concat(a[4], b[6]), 5:7)  ->  Slice(b, 1:3).  Successive writes to one tensor leave such pairs.
@@ -208,6 +209,11 @@ const Rules& basic_cleanups() {
          drop_neutral_operand},
         {"drop-double-negation", {"Neg", "Not"}, Exactness::exact, "what was negated", drop_double_negation},
         {"settle-where", {"Where"}, Exactness::exact, "the operand that is always chosen", settle_where},
+        {"settle-test",
+         {"Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or"},
+         Exactness::exact,
+         "what the ranges of its operands say",
+         settle_test},
         {"cast-like-as-cast", {"CastLike"}, Exactness::exact, "a Cast", cast_like_as_cast},
         {"collapse-adapters",
          {"Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"},

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "rewrite/idioms.hpp"
+#include "rules/canonical/strides.hpp"
+#include "rules/lower/axis_map.hpp"
+#include "rules/lower/indices.hpp"
 
 namespace onnxfit {
 namespace {
@@ -102,59 +104,82 @@ ValueRefs merge_scatter_elements(const Node& last, Builder& b) {
   return b.repeat(last, {x, all, concat(updates, axis)});
 }
 
-/// One position along one axis.
-struct Layer {
-  int64_t axis, position;
+/// What a ScatterND overwrites, if that is a block: some positions along one axis, and all along the others.
+struct Block {
+  int64_t axis;
+  Dims positions;
+  /// With the rank of the data.
+  ValueRef updates() const { return reshape(given, data.shape().with(axis, std::ssize(positions))); }
+  ValueRef data, given;
 };
 
-/// What a Gather or a Slice reads, if that is one layer.
-std::optional<Layer> layer_read_by(const Node& node, Builder& b) {
-  const auto is_single = [](const Value* operand) {
-    return operand == nullptr || (operand->is_constant() && operand->fact.constant->count() == 1);
-  };
-  if (!std::ranges::all_of(node.inputs().subspan(1), is_single)) return std::nullopt;
-  const ValueRef x = b.input(0);
-  const int64_t axis = x.axis(node.is("Gather") ? node.attr<int64_t>("axis") : b.input(3) ? b.input(3).ints()[0] : 0);
-  if (node.is("Slice") && b.result().size(axis) != 1) return std::nullopt;
-  return Layer{axis, from_front(b.input(1).ints()[0], x.dim(axis))};
+std::optional<Block> block_written_by(const Node* link, Builder& b) {
+  if (!is_link(link) || !link->is("ScatterND") || link->attr<std::string>("reduction") != "none") return std::nullopt;
+  const ValueRef data = b.ref(link->input(0)), indices = b.ref(link->input(1));
+  const Shape leading = data.shape().part(0, indices.dim(-1));
+  if (leading.empty() || !leading.is_static() || indices.count() == 0) return std::nullopt;
+  const auto grid = grid_of(linear_positions(indices, leading).ints(), leading.dims());
+  if (!grid) return std::nullopt;
+  Dims partial = sequence(0, leading.rank());
+  std::erase_if(partial, [&](int64_t axis) { return (*grid)[axis] == sequence(0, data.dim(axis)); });
+  if (partial.size() > 1) return std::nullopt;
+  const int64_t axis = partial.empty() ? 0 : partial.front();
+  return Block{axis, (*grid)[axis], data, b.ref(link->input(2))};
 }
 
-// out[t] = h; ...; out[t]  ->  h.  A read that no link has written goes to the tensor before those links.
+// x[:, 0:2] = u; x[:, 2:4] = v; x[:, 0:2]  ->  u.  A read that nothing has written goes to the tensor before the
+// writes.
 ValueRefs read_past_scatters(const Node& node, Builder& b) {
-  const auto writer_of = [](const Value* value) {
-    const Node* link = value->produced_by("ScatterND");
-    return is_link(link) ? link : nullptr;
-  };
-  const Value* earlier = node.input(0);
-  for (size_t links = 0; links < shortest_chain; ++links) {
-    if (writer_of(earlier) == nullptr) return {};
-    earlier = writer_of(earlier)->input(0);
-  }
-  const auto layer = layer_read_by(node, b);
-  if (!layer) return {};
-  const ValueRef whole = b.input(0);
+  const auto strides = is_link(node.input(0)->producer()) ? strides_read_by(node) : std::nullopt;
+  if (!strides || strides->size() != 1) return {};
+  const auto [axis, first, step, count] = strides->front();
   ValueRefs operands = b.all_inputs();
-  for (const Node* link = writer_of(node.input(0)); link != nullptr; link = writer_of(link->input(0))) {
-    const Tensor& indices = *link->input(1)->fact.constant;
-    const int64_t depth = indices.dims().back();
-    if (layer->axis >= depth) break;
-    Dims sizes;
-    for (int64_t axis = 0; axis < depth; ++axis) sizes.push_back(axis == layer->axis ? 1 : whole.dim(axis));
-    only_if(element_count(sizes) > 0);
-    const Dims strides = strides_of(sizes);
-    bool touches = false, is_the_layer = indices.count() == element_count(sizes) * depth;
-    for (int64_t i = 0; i < indices.count(); ++i) {
-      const int64_t axis = i % depth, index = from_front(indices.int_at(i), whole.dim(axis));
-      const bool matches = index == (axis == layer->axis ? layer->position : i / depth / strides[axis] % sizes[axis]);
-      touches |= matches && axis == layer->axis;
-      is_the_layer &= matches;
+  for (auto block = block_written_by(node.input(0)->producer(), b); block && block->axis == axis;
+       block = block_written_by(operands[0].value()->producer(), b)) {
+    Dims places(count, -1);
+    for (const auto& [place, position] : std::views::enumerate(block->positions)) {
+      if (position >= first && (position - first) % step == 0 && (position - first) / step < count)
+        places[(position - first) / step] = place;
     }
-    if (is_the_layer && link->attr<std::string>("reduction") == "none")
-      return {reshape(b.ref(link->input(2)), b.result().shape())};
-    if (touches) break;
-    operands[0] = b.ref(link->input(0));
+    const int64_t missed = std::ranges::count(places, -1);
+    if (missed == 0) return {reshape(take(block->updates(), axis, places), b.result().shape())};
+    if (missed < count) break;
+    operands[0] = block->data;
   }
-  return operands[0] == whole ? ValueRefs() : b.repeat(node, operands);
+  return operands[0] == b.input(0) ? ValueRefs() : b.repeat(node, operands);
+}
+
+// x[:, 0:2] = u; x[:, 5] = v  ->  x[:, [0,1,5]] = Concat(u, v).  Once all is written, x is not needed.
+ValueRefs merge_written_blocks(const Node& node, Builder& b) {
+  if (node.input(0)->uses().size() != 1) return {};
+  const auto earlier = block_written_by(node.input(0)->producer(), b);
+  // Each merge copies what the earlier ones have made, so a long chain is merged in stretches.
+  constexpr size_t longest_stretch = 32;
+  const auto later =
+      earlier && earlier->positions.size() <= longest_stretch ? block_written_by(&node, b) : std::nullopt;
+  if (!later || later->axis != earlier->axis) return {};
+  const int64_t axis = later->axis;
+  const std::set<int64_t> overwritten(std::from_range, later->positions);
+  Dims kept, positions;
+  for (const auto& [place, position] : std::views::enumerate(earlier->positions)) {
+    if (!overwritten.contains(position)) kept.push_back(place), positions.push_back(position);
+  }
+  positions.append_range(later->positions);
+  const ValueRef updates =
+      concat({kept.empty() ? ValueRef() : take(earlier->updates(), axis, kept), later->updates()}, axis);
+  if (const int64_t size = later->data.dim(axis); std::ssize(std::set(std::from_range, positions)) == size) {
+    Dims places(size);
+    for (const auto& [place, position] : std::views::enumerate(positions)) places[position] = place;
+    return {take(updates, axis, places)};
+  }
+  Dims dims = updates.shape().part(0, axis + 1).dims(), indices;
+  const Dims strides = strides_of(dims);
+  for (int64_t i = 0; i < element_count(dims); ++i) {
+    for (int64_t k = 0; k < axis; ++k) indices.push_back(i / strides[k] % dims[k]);
+    indices.push_back(positions[i % dims[axis]]);
+  }
+  dims.push_back(axis + 1);
+  return {b.op("ScatterND", {earlier->data, b.table(Type::i64, dims, indices), updates})};
 }
 
 }  // namespace
@@ -166,6 +191,7 @@ Rules scatter_chain_cleanups() {
            Exactness::exact,
            "one scatter for the whole chain",
            merge_scatter_elements},
+          {"merge-written-blocks", {"ScatterND"}, Exactness::exact, "one scatter for both", merge_written_blocks},
           {"read-past-scatters",
            {"Gather", "Slice"},
            Exactness::exact,

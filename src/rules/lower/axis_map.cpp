@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "rules/canonical/strides.hpp"
 #include "rules/lower/layers.hpp"
 #include "rules/lower/special_values.hpp"
 
@@ -65,38 +66,66 @@ ValueRef AxisMap::by_matmul(ValueRef x, int64_t axis) const {
   });
 }
 
+int64_t AxisMap::widest() const {
+  int64_t most = 1;
+  for (const auto& taps : taps_) most = std::max(most, std::ssize(taps));
+  return most;
+}
+
+// A weight of 0 would make NaN of an infinity. So an output with fewer taps reads its last one in parts, and one with
+// none reads a 0 that is added to the input.
+Tap AxisMap::tap(int64_t output, int64_t k, int64_t of) const {
+  const std::vector<Tap>& taps = taps_[output];
+  if (taps.empty()) return {inputs_, 1};
+  const int64_t last = std::ssize(taps) - 1;
+  return k < last ? taps[k] : Tap{taps[last].position, taps[last].weight / static_cast<double>(of - last)};
+}
+
+ValueRef AxisMap::weighed(ValueRef x, int64_t axis, const std::vector<Tap>& taps) const {
+  if (std::ranges::any_of(taps_, std::ranges::empty)) x = pad_axis(x, axis, 0, 1);
+  const ValueRef terms = take(x, axis, {std::from_range, taps | std::views::transform(&Tap::position)});
+  if (only_copies()) return terms;
+  const std::vector<double> weights(std::from_range, taps | std::views::transform(&Tap::weight));
+  return terms * along_axis(reals(x, {std::ssize(taps)}, weights), axis, x.rank());
+}
+
 ValueRef AxisMap::by_gathers(ValueRef x, int64_t axis) const {
   if (is_identity()) return x;
-  size_t widest = 1;
-  for (const auto& taps : taps_) widest = std::max(widest, taps.size());
-  x.builder().afford_nodes(3 * static_cast<int64_t>(widest));
-  if (std::ranges::any_of(taps_, std::ranges::empty)) x = pad_axis(x, axis, 0, 1);
+  const int64_t count = widest();
+  x.builder().afford_nodes(3 * count);
   ValueRef sum;
-  for (size_t k = 0; k < widest; ++k) {
-    Dims positions;
-    std::vector<double> weights;
-    for (const auto& taps : taps_) {
-      // A weight of 0 would make NaN of an infinity. So an output with fewer taps reads its last one in parts, and
-      // one with none reads an added 0.
-      const Tap tap = taps.empty() ? Tap{inputs_, 1} : taps[std::min(k, taps.size() - 1)];
-      positions.push_back(tap.position);
-      weights.push_back(tap.weight / static_cast<double>(k + 1 < taps.size() ? 1 : widest + 1 - taps.size()));
-    }
-    ValueRef term = take(x, axis, positions);
-    if (!only_copies()) term = term * along_axis(reals(x, {outputs()}, weights), axis, x.rank());
-    sum = sum ? sum + term : term;
+  for (int64_t k = 0; k < count; ++k) {
+    std::vector<Tap> taps;
+    for (int64_t output = 0; output < outputs(); ++output) taps.push_back(tap(output, k, count));
+    sum = plus(weighed(x, axis, taps), sum);
   }
   return sum;
 }
 
+template <bool by_pooling>
+ValueRef AxisMap::by_one_gather(ValueRef x, int64_t axis) const {
+  const int64_t count = widest();
+  if (count <= 2) return by_gathers(x, axis);
+  axis = x.axis(axis);
+  std::vector<Tap> taps;
+  for (int64_t i = 0; i < outputs() * count; ++i) taps.push_back(tap(i / count, i % count, count));
+  const ValueRef terms = weighed(x, axis, taps);
+  if (by_pooling) {
+    only_if(axis >= 2);
+    Dims window(x.rank() - 2, 1);
+    window[axis - 2] = count;
+    return x.builder().op("AveragePool", {terms}, {{"kernel_shape", window}, {"strides", window}}) * count;
+  }
+  const Shape groups{x.shape().part(0, axis).count() * outputs(), count, x.shape().part(axis + 1, x.rank()).count()};
+  return reshape(reduce("ReduceSum", reshape(terms, groups), {1}), x.shape().with(axis, outputs()));
+}
+template ValueRef AxisMap::by_one_gather<false>(ValueRef x, int64_t axis) const;
+template ValueRef AxisMap::by_one_gather<true>(ValueRef x, int64_t axis) const;
+
 ValueRef take(ValueRef x, int64_t axis, const Dims& positions) {
   require(!positions.empty(), "has an empty result");
-  const int64_t step = positions.size() > 1 ? positions[1] - positions[0] : 1;
-  const auto is_uneven = [step](int64_t a, int64_t b) { return b - a != step; };
-  if (step <= 0 || std::ranges::adjacent_find(positions, is_uneven) != positions.end()) {
-    return gather(x, positions, axis);
-  }
-  return slice(x, axis, positions.front(), positions.back() + 1, step);
+  const int64_t step = even_step(positions);
+  return step == 0 ? gather(x, positions, axis) : slice(x, axis, positions.front(), positions.back() + 1, step);
 }
 
 ValueRef repeat_each(ValueRef x, int64_t axis, int64_t count) {

@@ -34,8 +34,16 @@ class AxisMap {
   ValueRef by_matmul(ValueRef x, int64_t axis) const;
   /// One Gather or Slice, and one Mul, for each tap.
   ValueRef by_gathers(ValueRef x, int64_t axis) const;
+  /// One Gather and one Mul for all taps, which a ReduceSum or an AveragePool then adds up.
+  template <bool by_pooling>
+  ValueRef by_one_gather(ValueRef x, int64_t axis) const;
 
  private:
+  int64_t widest() const;
+  /// The k-th tap of an output, if each has `of` them.
+  Tap tap(int64_t output, int64_t k, int64_t of) const;
+  ValueRef weighed(ValueRef x, int64_t axis, const std::vector<Tap>& taps) const;
+
   int64_t inputs_;
   std::vector<std::vector<Tap>> taps_;
 };

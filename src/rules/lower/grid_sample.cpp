@@ -11,8 +11,8 @@ namespace {
 /// The tent weights of one axis, or their product with the image, may have this many elements.
 constexpr int64_t most_tent_elements = int64_t{1} << 26;
 
-/// A pixel that a sample reads along one axis, and its share. No weight means all of it.
-struct Neighbour {
+/// The pixels that samples read, and their shares, as [batch, neighbours, points]. No weight means all of it.
+struct Neighbours {
   ValueRef index, weight;
 };
 
@@ -46,7 +46,7 @@ class Sampler {
   bool pads_with_zeros() const { return padding_ == "zeros"; }
 
   /// Indices are in 0 .. size - 1, or in -1 .. size if the padding is zeros.
-  std::vector<Neighbour> neighbours() const {
+  Neighbours neighbours() const {
     const double limit = largest_of(pixel_.type()) / 4;
     // Further out nothing changes, and a bounded Floor is one that more targets can compute.
     const ValueRef pixel = padding_ == "reflection" ? clip(pixel_, -limit, limit) : clamp(pixel_, -3, size_ + 2);
@@ -55,17 +55,13 @@ class Sampler {
     const ValueRef number = may_be_nan(pixel) && threshold < 0
                                 ? pixel.builder().op("ThresholdedRelu", {pixel}, {{"alpha", threshold}})
                                 : without_nan(pixel);
-    if (mode_ == "nearest") return {{inside(unary("Round", number), true), {}}};
-    const ValueRef below = unary("Floor", number);
-    const ValueRef t = promise(pixel - below, {0, 1});
-    if (mode_ == "linear") return {{inside(below, true), 1 - t}, {inside(below + 1, true), t}};
-    const ValueRef rest = 1 - t;
-    const auto near = [](ValueRef d) { return (d * 1.25 - 2.25) * d * d + 1; };
-    const ValueRef far = t * rest * -0.75;
-    return {{inside(below - 1, true), far * rest},
-            {inside(below, true), near(t)},
-            {inside(below + 1, true), near(rest)},
-            {inside(below + 2, true), far * t}};
+    if (mode_ == "nearest") return {inside(unary("Round", number), true), {}};
+    const ValueRef below = unary("Floor", number), t = promise(pixel - below, {0, 1});
+    const auto each = [&](const std::vector<double>& values) { return reals(t, {1, std::ssize(values), 1}, values); };
+    if (mode_ == "linear") return {inside(below + each({0, 1}), true), t * each({-1, 1}) + each({1, 0})};
+    const ValueRef square = t * each({-0.75, 1.25, -1.25, 0.75}) + each({1.5, -2.25, 1.5, -0.75});
+    return {inside(below + each({-1, 0, 1, 2}), true),
+            (square * t + each({-0.75, 0, 0.75, 0})) * t + each({0, 1, 0, 0})};
   }
 
   /// For points [batch, 1, n], the weight of every pixel of the axis: [batch, size, n].
@@ -74,8 +70,10 @@ class Sampler {
     const ValueRef centers = along_axis(b.iota(pixel_.type(), size_), 1, 3);
     const auto tent = [&](ValueRef peak) { return unary("Relu", 1 - unary("Abs", peak - centers)); };
     if (mode_ == "linear") return tent(pads_with_zeros() ? pixel_ : inside(pixel_, false));
+    const auto [indices, weights] = neighbours();
     ValueRef sum;
-    for (const auto& [index, weight] : neighbours()) sum = plus(times(tent(index), weight), sum);
+    for (int64_t k = 0; k < indices.dim(1); ++k)
+      sum = plus(times(tent(slice(indices, 1, k, k + 1)), weights ? slice(weights, 1, k, k + 1) : weights), sum);
     return sum;
   }
 
@@ -109,21 +107,14 @@ std::vector<Sampler> samplers_of(const Node& node, Builder& b) {
   return samplers;
 }
 
-/// Sums over the neighbours along the first of `axes`, whose indices are offsets into `pixels` by now.
-ValueRef blend(ValueRef pixels, ValueRef offset, std::span<const std::vector<Neighbour>> axes) {
-  if (axes.empty()) {
-    const Range valid{0, static_cast<double>(pixels.size(1).high()) - 1, true};
-    return gather(pixels, cast(promise(flatten(offset), valid), Type::i32), 1);
-  }
-  ValueRef sum;
-  for (const auto& [index, weight] : axes.front()) {
-    const ValueRef part = blend(pixels, plus(index, offset), axes.subspan(1));
-    sum = plus(weight ? part * reshape(weight, {1, part.size(1)}) : part, sum);
-  }
-  return sum;
+/// `op` of each neighbour along one axis with each along the next. Takes an empty `first`.
+ValueRef paired(std::string_view op, ValueRef first, ValueRef second) {
+  if (!first || !second) return second;
+  const ValueRef pairs = binary(op, unsqueeze(first, {2}), unsqueeze(second, {1}));
+  return reshape(pairs, {second.size(0), first.size(1) * second.size(1), second.size(2)});
 }
 
-// Reads each neighbour from the image laid out as [channels, pixels]. A frame of zeros takes the place of any mask.
+// Reads all neighbours from the image laid out as [channels, pixels]. A frame of zeros takes the place of any mask.
 ValueRefs grid_sample_as_gathers(const Node& node, Builder& b) {
   const std::vector<Sampler> samplers = samplers_of(node, b);
   const bool is_framed = samplers.front().pads_with_zeros();
@@ -135,21 +126,25 @@ ValueRefs grid_sample_as_gathers(const Node& node, Builder& b) {
   // The flat index is formed in integers unless floats hold it exactly.
   const bool floats_suffice = static_cast<double>(count.high()) <= b.options().exact_in(x.type()).high;
   const Type type = floats_suffice ? x.type() : Type::i32;
-  std::vector<std::vector<Neighbour>> axes;
-  for (const Sampler& sampler : samplers) {
-    const Expr stride = x.shape().part(3 + std::ssize(axes), x.rank()).count();
-    for (Neighbour& neighbour : axes.emplace_back(sampler.neighbours())) {
-      const ValueRef index = cast(is_framed ? neighbour.index + 1 : neighbour.index, type);
-      neighbour.index = times(index, size_like(index, stride));
-    }
+  Neighbours all;
+  for (const auto& [axis, sampler] : std::views::enumerate(samplers)) {
+    const auto [index, weight] = sampler.neighbours();
+    const ValueRef place = cast(is_framed ? index + 1 : index, type);
+    const ValueRef offset = times(place, size_like(place, x.shape().part(3 + axis, x.rank()).count()));
+    all = {paired("Add", all.index, offset), paired("Mul", all.weight, weight)};
   }
-  ValueRef first_pixel;
   if (x.size(0) != 1) {
     const ValueRef images = along_axis(b.iota(type, x.size(0)), 0, 3);
-    first_pixel = images * size_like(images, x.shape().part(2, x.rank()).count());
+    all.index = all.index + images * size_like(images, x.shape().part(2, x.rank()).count());
+  }
+  const Range valid{0, static_cast<double>(count.high()) - 1, true};
+  ValueRef samples = gather(pixels, cast(promise(flatten(all.index), valid), Type::i32), 1);
+  if (all.weight) {
+    const ValueRef shares = samples * reshape(all.weight, {1, samples.size(1)});
+    samples = reduce("ReduceSum", reshape(shares, all.index.shape().with(0, x.size(1) * x.size(0))), {1});
   }
   const Shape shape = b.result().shape();
-  return {move_axis(reshape(blend(pixels, first_pixel, axes), shape.with(0, shape[1]).with(1, shape[0])), 0, 1)};
+  return {move_axis(reshape(samples, shape.with(0, shape[1]).with(1, shape[0])), 0, 1)};
 }
 
 // The weight of pixel i for a point at p is Relu(1 - |p - i|). This needs no Gather and no integer, but its cost is
@@ -291,7 +286,7 @@ Rules grid_sample_rules() {
       {"grid-sample-as-gathers",
        {"GridSample"},
        rounding,
-       "a Gather for each neighbouring pixel",
+       "a Gather of the neighbouring pixels, and their weighted sum",
        grid_sample_as_gathers},
       {"grid-sample-by-tents",
        {"GridSample"},

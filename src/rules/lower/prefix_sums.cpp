@@ -87,6 +87,20 @@ ValueRefs cumsum_by_matmul(const Node& node, Builder& b) {
   return {carry(promise(reshape(sums, x.shape()), sums_of(x, size)), x.type())};
 }
 
+// Each sum is a window of ones that ends at its element. No weight is 0, so no infinity reaches a sum that lacks it.
+ValueRefs cumsum_as_conv(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  const int64_t axis = axis_of(b), size = x.dim(axis);
+  only_if(is_float(x.type()) && size > 2 && size <= 64 && !is_set(node, "exclusive"));
+  const Expr outer = x.shape().part(0, axis).count(), inner = x.shape().part(axis + 1, x.rank()).count();
+  const bool is_last = inner == 1;
+  Dims pads(4);
+  pads[(is_last ? 1 : 0) + (is_set(node, "reverse") ? 2 : 0)] = size - 1;
+  const ValueRef image = reshape(x, is_last ? Shape{1, 1, outer, size} : Shape{outer, 1, size, inner});
+  const ValueRef ones = b.full(x.type(), is_last ? Shape{1, 1, 1, size} : Shape{1, 1, size, 1}, 1);
+  return {promise(reshape(b.op("Conv", {image, ones}, {{"pads", pads}}), x.shape()), sums_of(x, size))};
+}
+
 // Sums within blocks, then adds to each block the total of those before it. Both sums are far shorter, and the first
 // stays small enough for floats where the whole would not.
 ValueRefs cumsum_in_blocks(const Node& node, Builder& b) {
@@ -129,6 +143,7 @@ Rules prefix_sum_rules() {
        scan_made_plain},
       {"scan-by-shifts", {"CumSum", "CumProd"}, rounding, "rounds of Slice, Concat and Add or Mul", scan_by_shifts},
       {"cumsum-by-matmul", {"CumSum"}, rounding, "MatMul with a triangle of ones", cumsum_by_matmul},
+      {"cumsum-as-conv", {"CumSum"}, rounding, "a Conv with a window of ones", cumsum_as_conv},
       {"cumsum-in-blocks", {"CumSum"}, rounding, "sums within blocks, plus a sum over the blocks", cumsum_in_blocks},
       {"cumsum-on-last-axis", {"CumSum"}, exact, "CumSum along the rows of a matrix", cumsum_on_last_axis},
   };

@@ -139,8 +139,9 @@ class Cell {
 
   /// The gates come in the order input, output, forget, cell.
   State lstm(ValueRef gates, ValueRef cell) const {
+    const ValueRef opened = peepholes_.empty() ? activate(0, slice(gates, 1, 0, 3 * size_)) : ValueRef();
     const auto peeping = [&](int64_t index, ValueRef at) {
-      return activate(0, plus(gate(gates, index), at && !peepholes_.empty() ? at * peepholes_[index] : ValueRef()));
+      return opened ? gate(opened, index) : activate(0, plus(gate(gates, index), at ? at * peepholes_[index] : at));
     };
     const ValueRef admitted = peeping(0, cell);
     ValueRef next = admitted * activate(1, gate(gates, 3));

@@ -1,8 +1,9 @@
 // ScatterND with constant indices, which is how exporters write x[a:b, c] = y.
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "rules/canonical/strides.hpp"
+#include "rules/lower/axis_map.hpp"
 #include "rules/lower/indices.hpp"
 #include "rules/lower/numerics.hpp"
 
@@ -10,30 +11,6 @@ namespace onnxfit {
 namespace {
 
 using enum Exactness;
-
-/// The positions written along each of the leading axes. The writes are all their combinations, row-major.
-using Grid = std::vector<Dims>;
-
-/// The grid that the positions within `sizes` spell out, if they do: {1, 2, 5, 6} in [3,4] is {0,1} x {1,2}.
-std::optional<Grid> grid_of(const Dims& positions, const Dims& sizes) {
-  const Dims strides = strides_of(sizes);
-  Grid grid(sizes.size());
-  Dims exported{0};
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    std::unordered_set<int64_t> seen;
-    for (const int64_t position : positions) {
-      const int64_t coordinate = position / strides[axis] % sizes[axis];
-      if (seen.insert(coordinate).second) grid[axis].push_back(coordinate);
-    }
-    if (exported.size() * grid[axis].size() > positions.size()) return std::nullopt;
-    Dims longer;
-    for (const int64_t base : exported) {
-      for (const int64_t coordinate : grid[axis]) longer.push_back(base + coordinate * strides[axis]);
-    }
-    exported = std::move(longer);
-  }
-  return exported == positions ? std::optional(grid) : std::nullopt;
-}
 
 /// Replaces the `positions` of `x` along one axis with the slices of `updates`. Of two writes, the later wins.
 using Weave = ValueRef (*)(ValueRef x, ValueRef updates, int64_t axis, const Dims& positions);
@@ -45,23 +22,11 @@ Dims sources_of(int64_t size, const Dims& positions) {
   return sources;
 }
 
-/// The common distance of ascending positions, or 0.
-int64_t even_step(const Dims& positions) {
-  const int64_t step = positions.size() < 2 ? 1 : positions[1] - positions[0];
-  const auto is_uneven = [&](int64_t a, int64_t next) { return next - a != step; };
-  return step > 0 && std::ranges::adjacent_find(positions, is_uneven) == positions.end() ? step : 0;
-}
-
 ValueRef weave_by_gather(ValueRef x, ValueRef updates, int64_t axis, const Dims& positions) {
   // A short run is left to Slices: a table for each write of a loop over the axis would add up to its square.
   only_if(even_step(positions) != 1 || x.dim(axis) < 64 * std::ssize(positions));
   x.builder().afford_constant(Type::i64, x.dim(axis));
   return gather(concat({x, updates}, axis), sources_of(x.dim(axis), positions), axis);
-}
-
-ValueRef take(ValueRef x, int64_t axis, const Dims& positions) {
-  const int64_t step = even_step(positions);
-  return step == 0 ? gather(x, positions, axis) : slice(x, axis, positions.front(), positions.back() + 1, step);
 }
 
 ValueRef weave_by_slices(ValueRef x, ValueRef updates, int64_t axis, const Dims& positions) {

@@ -71,17 +71,25 @@ ValueRefs hardmax_as_argmax(const Node& node, Builder& b) {
   return {cast(equal(first, along_axis(b.iota(Type::i64, x.size(axis)), axis, x.rank())), x.type())};
 }
 
+/// factor * sqrt(2 / pi) * (x + 0.044715 x^3). What it goes into is flat long before the cube overflows FP16.
+ValueRef gelu_cubic(ValueRef x, double factor) {
+  const bool is_half = x.builder().options().half_floats || x.type() == Type::f16;
+  if (is_half && x.range().magnitude() > 10) x = clip(x, -10, 10);
+  const double slope = factor * std::sqrt(2 / std::numbers::pi);
+  return x * (x * x * (0.044715 * slope) + slope);
+}
+
+// Compilers recognise these orders as a Gelu. The half comes before x, since twice x may overflow.
 ValueRefs gelu_as_formula(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
-  if (node.attr<std::string>("approximate") != "tanh") {
-    // Compilers recognise this order as a Gelu. The half comes before x, since twice x may overflow.
-    return {x * ((unary("Erf", x / std::numbers::sqrt2) + 1) * 0.5)};
-  }
-  // Tanh is flat long before the cube overflows FP16.
-  const bool is_half = b.options().half_floats || x.type() == Type::f16;
-  const ValueRef inner = is_half && x.range().magnitude() > 10 ? clip(x, -10, 10) : x;
-  const double slope = std::sqrt(2 / std::numbers::pi);
-  return {x * (unary("Tanh", inner * (inner * inner * (0.044715 * slope) + slope)) * 0.5 + 0.5)};
+  if (node.attr<std::string>("approximate") == "tanh") return {x * (unary("Tanh", gelu_cubic(x, 1)) * 0.5 + 0.5)};
+  return {x * ((unary("Erf", x / std::numbers::sqrt2) + 1) * 0.5)};
+}
+
+// (1 + tanh(u)) / 2 = sigmoid(2 u)
+ValueRefs gelu_by_sigmoid(const Node& node, Builder& b) {
+  only_if(node.attr<std::string>("approximate") == "tanh");
+  return {b.input(0) * unary("Sigmoid", gelu_cubic(b.input(0), 2))};
 }
 
 }  // namespace
@@ -110,6 +118,7 @@ Rules softmax_rules() {
        log_softmax_as_softmax},
       {"hardmax-as-argmax", {"Hardmax"}, exact, "an ArgMax compared with each position", hardmax_as_argmax},
       {"gelu-as-formula", {"Gelu"}, rounding, "its formula, with Erf or Tanh", gelu_as_formula},
+      {"gelu-by-sigmoid", {"Gelu"}, rounding, "its formula, with Sigmoid in place of Tanh", gelu_by_sigmoid},
   };
 }
 

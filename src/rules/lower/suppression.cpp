@@ -141,7 +141,7 @@ ValueRefs greedy_by_rows(const Node& node, Builder& b) {
   return pick_greedily(node, b, [&](ValueRef left, ValueRef box) {
     const ValueRef row = in_all_images(box, left);
     const Boxes picked = flat.each([&](ValueRef values) { return gather(values, row); });
-    return where(overlaps(picked, boxes, limit) | equal(all, carry(box, Type::i32)), threshold, left);
+    return where(overlaps(picked, boxes, limit), threshold, where(equal(all, carry(box, Type::i32)), threshold, left));
   });
 }
 

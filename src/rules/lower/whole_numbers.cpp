@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "rules/lower/layers.hpp"
 #include "rules/lower/numerics.hpp"
 
 namespace onnxfit {
@@ -139,6 +140,32 @@ ValueRefs float_mod_by_floor(const Node& node, Builder& b) {
   return float_mod_roughly(node, b);
 }
 
+// As one casts out nines: each digit of x in base 1024 counts with the remainder of its place value. Their sum has the
+// remainder of x, is exact, and is small.   2,000,000.5 = 1 * 1024^2 + 929 * 1024 + 128.5   ->   1 + 929 + 128.5
+// mod 1.5
+ValueRefs float_mod_by_digits(const Node& node, Builder& b) {
+  constexpr double base = 1024;
+  constexpr int64_t digits = 13;
+  const auto [x, y] = b.inputs<2>();
+  only_if(x.type() == Type::f32 && is_scalar_beside(y, x) && std::isnormal(y.number()));
+  const double divisor = std::abs(y.number()), largest_sum = base + digits * base * divisor;
+  only_if(x.range().magnitude() > 2 * largest_sum);
+  // Every term is a multiple of this, and a float holds 2^24 of them.
+  const double step = std::exp2(std::ceil(std::log2(largest_sum)) - 24);
+  require(step <= 1 && std::fmod(divisor, step) == 0, "its divisor has too many digits");
+  std::vector<double> shifts, remainders;
+  for (int place = 1; place < digits; ++place) {
+    shifts.push_back(std::pow(base, -place));
+    remainders.push_back(std::fmod(std::pow(base, place), divisor));
+  }
+  const auto lowest_digit = [&](ValueRef number) { return number - unary("Floor", number * (1 / base)) * base; };
+  const ValueRef magnitude = magnitude_of(x), column = reshape(magnitude, {x.shape().count(), 1});
+  const ValueRef upper = lowest_digit(unary("Floor", column * reals(x, {1, digits - 1}, shifts)));
+  const ValueRef sum = reshape(reduce("ReduceSum", upper * reals(x, {1, digits - 1}, remainders), {1}), x.shape());
+  const ValueRef small = promise(sum + lowest_digit(magnitude), {0, largest_sum});
+  return {signed_like(b.repeat(node, {small, y})[0], x)};
+}
+
 ValueRefs bitwise_not_as_sub(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   return {b.constant(Tensor::from_ints(x.type(), {}, {-1})) - x};
@@ -200,6 +227,7 @@ Rules whole_number_rules() {
        integer_div_in_floats},
       {"integer-mod-by-div", {"Mod"}, exact, "Div, Mul and Sub", integer_mod_by_div},
       {"float-mod-by-floor", {"Mod"}, conditional, "Div, Floor, Mul and Sub", float_mod_by_floor},
+      {"float-mod-by-digits", {"Mod"}, conditional, "the Mod of a weighted sum of its digits", float_mod_by_digits},
       {"float-mod-roughly",
        {"Mod"},
        approximate,

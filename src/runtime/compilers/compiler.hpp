@@ -19,6 +19,8 @@ struct CompileJob {
   Path compiled;
   /// In the model's order, for runtimes that take their inputs by position.
   std::vector<std::string> input_names;
+  /// Its figures are wanted, in place of its results.
+  bool measures = false;
 };
 
 struct CompileResult {

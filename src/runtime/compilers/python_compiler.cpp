@@ -81,7 +81,8 @@ class PythonCompiler : public Compiler {
     for (size_t i = 0; i < job.inputs.size(); ++i) save_npz(job.inputs[i], folder / fmt::format("inputs-{}.npz", i));
     const json request{{"model", job.model},       {"input_names", job.input_names},
                        {"outputs", job.outputs},   {"input_sets", job.inputs.size()},
-                       {"compiled", job.compiled}, {"options", recipe_.settings}};
+                       {"compiled", job.compiled}, {"options", recipe_.settings},
+                       {"measures", job.measures}};
     write_file(folder / "job.json", request.dump(-1, ' ', true, json::error_handler_t::replace));
   }
 
@@ -95,6 +96,8 @@ class PythonCompiler : public Compiler {
                      : verdict == "fallback" ? Verdict::fallback
                                              : Verdict::refused;
     answer.stand_in = recipe_.stand_in;
+    if (answer.accepted() && exists(folder / "figures.json"))
+      json::parse(read_file(folder / "figures.json")).get_to(answer.figures);
     for (size_t set = 0; exists(folder / fmt::format("outputs-{}.npz", set)); ++set) {
       const NamedTensors by_position = load_npz(folder / fmt::format("outputs-{}.npz", set));
       NamedTensors& outputs = result.outputs.emplace_back();
