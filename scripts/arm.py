@@ -121,6 +121,6 @@ def test_wheel(wheel: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pip = ["pip", "install", "--quiet", "--no-deps", "--root-user-action=ignore", f"--target={scratch}"]
         must(*pip, "--only-binary=:all:", f"--platform={wheel.stem.rpartition('-')[2]}", wheel)
-        onnxfit, fitted = [QEMU, f"{scratch}/onnxfit/native/bin/onnxfit"], f"{scratch}/fitted.onnx"
+        onnxfit, fitted = [str(QEMU), f"{scratch}/onnxfit/native/bin/onnxfit"], f"{scratch}/fitted.onnx"
         must(*onnxfit, "fix", ROOT / "examples/recogniser.onnx", "-t", "myriad", "-o", fitted, **EMULATION)
         must(*onnxfit, "check", fitted, "-t", "myriad", **EMULATION)

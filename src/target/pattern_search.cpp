@@ -139,7 +139,7 @@ Condition<Binding> parse_where(const Entry& entry, const Pattern& pattern) {
 
 }  // namespace
 
-bool copies(const Node& node) { return only_reshapes(node) || node.is("Identity"); }
+bool copies(const Node& node) { return only_reshapes(node) || has_trait(node, Trait::forwards); }
 
 const Value* before_copies(const Value* value) {
   while (value->producer() != nullptr && copies(*value->producer())) value = value->producer()->input(0);

@@ -126,6 +126,12 @@ TEST_F(Compilers, EachThatIsInstalledTakesRelu) {
   if (asked == 0) GTEST_SKIP() << "no compiler is installed";
 }
 
+// The installer reads "pytorch 2.4.* cpu*", but not conda's short "pytorch=2.4=cpu*".
+TEST(Recipes, SetABuildApartBySpaces) {
+  for (const Recipe& recipe : builtin_recipes())
+    for (const std::string& package : recipe.conda) EXPECT_LE(std::ranges::count(package, '='), 1) << package;
+}
+
 TEST(Recipes, MatchTheTargets) {
   const std::vector<Recipe> recipes = builtin_recipes();
   std::set<std::string> named;
