@@ -38,7 +38,8 @@ def create(folder: Path, wanted: list[str], platform: str = "linux-64") -> None:
     if not (installer / "rattler").exists():
         install_rattler(installer)
     shutil.rmtree(folder, ignore_errors=True)
-    command = [sys.executable, str(ROOT / "scripts/conda_install.py"), str(folder), str(CACHE), platform, *wanted]
+    script = ROOT / "targets/common/conda_install.py"
+    command = [sys.executable, str(script), str(folder), str(CACHE), platform, *wanted]
     if subprocess.run(command, env={**os.environ, "PYTHONPATH": str(installer)}).returncode != 0:
         sys.exit("error: the toolchain could not be installed; check the network and the disk, and run this again")
 

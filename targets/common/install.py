@@ -1,28 +1,19 @@
 """Installs one vendor's compiler in an environment of its own. Needs only Python 3.
 
 Old toolkits need an old Python and system libraries, so the environment comes from conda-forge, through py-rattler.
-That is first put into a small virtual environment, in which this script then starts again.
+That is first put into a small virtual environment, which then runs conda_install.py.
 """
 
 from __future__ import annotations
 
 import argparse
-import asyncio
 import fcntl
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
-PIP_INSTALL = [
-    "-m",
-    "pip",
-    "install",
-    "--disable-pip-version-check",
-    "--no-warn-script-location",
-    "--no-input",
-]
+PIP_INSTALL = ["-m", "pip", "install", "--disable-pip-version-check", "--no-warn-script-location", "--no-input"]
 
 
 def say(text: str) -> None:
@@ -48,20 +39,7 @@ def python_with_rattler(cache: Path) -> Path:
     return python
 
 
-async def create_environment(prefix: Path, packages: list[str], cache: Path) -> None:
-    import rattler
-
-    gateway = rattler.Gateway(cache_dir=cache / "channels")
-    records = await rattler.solve(
-        ["conda-forge"],
-        packages,
-        gateway=gateway,
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stderr.isatty())
-
-
-def install(options: Any) -> None:
+def install(options: argparse.Namespace) -> None:
     options.prefix.parent.mkdir(parents=True, exist_ok=True)
     with open(options.cache / "install.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -69,20 +47,14 @@ def install(options: Any) -> None:
         options.mark.touch()
         shutil.rmtree(options.prefix, ignore_errors=True)
         say(f"Getting {' '.join(options.conda) or 'Python'} from conda-forge")
-        run(python, "-B", __file__, *sys.argv[1:], "--only-conda")
+        script = Path(__file__).with_name("conda_install.py")
+        run(python, "-I", script, options.prefix, options.cache, "linux-64", "pip", *options.conda)
+        pip = [options.prefix / "bin" / "python", "-I", *PIP_INSTALL, "--root-user-action=ignore"]
+        quiet = [] if sys.stderr.isatty() else ["--quiet"]
         for packages, extra in ((options.pip, []), (options.pip_no_deps, ["--no-deps"])):
             if packages:
                 say(f"Getting {' '.join(packages)} from PyPI")
-                quiet = [] if sys.stderr.isatty() else ["--quiet"]
-                run(
-                    options.prefix / "bin" / "python",
-                    "-I",
-                    *PIP_INSTALL,
-                    "--root-user-action=ignore",
-                    *quiet,
-                    *extra,
-                    *packages,
-                )
+                run(*pip, *quiet, *extra, *packages)
         options.mark.unlink()
 
 
@@ -92,15 +64,11 @@ def main() -> None:
         parser.add_argument(name, type=Path, required=True)
     for name in ("--conda", "--pip", "--pip-no-deps"):
         parser.add_argument(name, action="append", default=[], metavar="PACKAGE")
-    parser.add_argument("--only-conda", action="store_true")
     options = parser.parse_args()
     try:
         options.cache.mkdir(parents=True, exist_ok=True)
-        if options.only_conda:
-            asyncio.run(create_environment(options.prefix, ["pip", *options.conda], options.cache))
-        else:
-            install(options)
-    except Exception as error:
+        install(options)
+    except OSError as error:
         sys.exit(f"{type(error).__name__}: {error}")
 
 

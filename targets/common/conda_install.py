@@ -19,5 +19,8 @@ async def create(prefix: Path, cache: Path, platform: str, packages: list[str]) 
 
 
 if __name__ == "__main__":
-    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
+    try:
+        asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {error}")
     os._exit(0)  # py-rattler's threads can crash an orderly shutdown
