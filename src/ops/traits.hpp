@@ -86,6 +86,8 @@ enum class Trait : uint64_t {
   edits_sequence = 1ULL << 36U,
   /// The last bit of an operand may change its result, or the size of that, by a whole step.
   has_steps = 1ULL << 37U,
+  /// The order of its operands does not matter.
+  commutes = 1ULL << 38U,
 };
 constexpr Trait operator|(Trait a, Trait b) { return Trait{std::to_underlying(a) | std::to_underlying(b)}; }
 

@@ -15,11 +15,6 @@ struct Binding {
   std::vector<const Value*> tensors;
 };
 
-bool is_commutative(const ExportedNode& node) {
-  static const std::set<std::string> names = {"Add", "And", "Equal", "Max", "Mean", "Min", "Mul", "Or", "Sum", "Xor"};
-  return names.contains(node.full_name);
-}
-
 enum class Reach { direct, every_reader, past_copies };
 
 /// A backtracking search that grows the match by one neighbour at a time.
@@ -52,7 +47,7 @@ class Search {
       }
       return grows(bound);
     };
-    return completes_in_order(false) || (is_commutative(node) && completes_in_order(true));
+    return completes_in_order(false) || (has_trait(node.node, Trait::commutes) && completes_in_order(true));
   }
 
   bool completes(const Node* node, size_t step, const Binding& bound) {

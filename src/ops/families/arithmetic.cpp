@@ -308,15 +308,15 @@ OperandDefinition divisor(size_t position) {
 
 Definitions arithmetic_ops() {
   return {
-elementwise_op({.name = "Add", .traits = ring, .numerics = Numerics::arithmetic, .range = sum_range,
+elementwise_op({.name = "Add", .traits = ring | commutes, .numerics = Numerics::arithmetic, .range = sum_range,
   .formula = {[](Int a, Int b) -> Int {
     return Bits(a) + Bits(b); }, [](double a, double b) {
     return a + b; }, onnxfit::operator+},
   .needs_before = each_element<before_add>}),
-elementwise_op({.name = "Sum", .traits = ring, .range = sum_range,
+elementwise_op({.name = "Sum", .traits = ring | commutes, .range = sum_range,
   .formula = {.reals = [](double a, double b) {
     return a + b; }, .sizes = onnxfit::operator+}, .on_export = export_variadic}),
-elementwise_op({.name = "Mean", .on_export = export_variadic}),
+elementwise_op({.name = "Mean", .traits = commutes, .on_export = export_variadic}),
 elementwise_op({.name = "Sub", .traits = ring, .numerics = Numerics::arithmetic,
   .range = [](Inference& c) {
     c.set_range(c.range(0) + -c.range(1)); },
@@ -324,7 +324,7 @@ elementwise_op({.name = "Sub", .traits = ring, .numerics = Numerics::arithmetic,
     return Bits(a) - Bits(b); }, [](double a, double b) {
     return a - b; }, onnxfit::operator-},
   .needs_before = each_element<before_sub>}),
-elementwise_op({.name = "Mul", .traits = ring | scales, .numerics = Numerics::arithmetic,
+elementwise_op({.name = "Mul", .traits = ring | scales | commutes, .numerics = Numerics::arithmetic,
   .operands = {{.position = 0, .needs = factor_needs}, {.position = 1, .needs = factor_needs}}, .range = product_range,
   .formula = {[](Int a, Int b) -> Int {
     return Bits(a) * Bits(b); }, [](double a, double b) {
@@ -362,12 +362,12 @@ elementwise_op({.name = "Sign", .traits = selects | has_steps, .numerics = Numer
   .formula = {[](Int x, Int) -> Int {
     return (x > 0) - (x < 0); }, [](double x, double) {
     return x > 0 ? 1 : x < 0 ? -1 : x; }}}),
-elementwise_op({.name = "Min", .traits = selects, .numerics = Numerics::orders, .operands = compared_operands(), .range = extreme_range<smaller>,
+elementwise_op({.name = "Min", .traits = selects | commutes, .numerics = Numerics::orders, .operands = compared_operands(), .range = extreme_range<smaller>,
   .formula = {[](Int a, Int b) {
     return std::min(a, b); }, [](double a, double b) {
     return a < b || std::isnan(a) ? a : b; }, min},
   .needs_before = each_element<before_limit>, .on_export = export_variadic}),
-elementwise_op({.name = "Max", .traits = selects, .numerics = Numerics::orders, .operands = compared_operands(), .range = extreme_range<larger>,
+elementwise_op({.name = "Max", .traits = selects | commutes, .numerics = Numerics::orders, .operands = compared_operands(), .range = extreme_range<larger>,
   .formula = {[](Int a, Int b) {
     return std::max(a, b); }, [](double a, double b) {
     return a > b || std::isnan(a) ? a : b; }, max},

@@ -121,7 +121,7 @@ Need before_where(const Node&, size_t position, const Need& result) { return pos
 
 Definitions logic_ops() {
   return {
-      comparison_op<std::equal_to<>>("Equal", is_equal, tests_equality),
+      comparison_op<std::equal_to<>>("Equal", is_equal, tests_equality | commutes),
       comparison_op<std::less<>>("Less", is_less),
       comparison_op<std::greater<>>("Greater", [](const Expr& a, const Expr& b) { return is_less(b, a); }),
       comparison_op<std::less_equal<>>("LessOrEqual", [](const Expr& a, const Expr& b) { return 1 - is_less(b, a); }),
@@ -135,12 +135,15 @@ Definitions logic_ops() {
                       .type = gives<Type::boolean>,
                       .formula = {.reals = [](double x, double) -> double { return std::isnan(x); }}}),
       elementwise_op({.name = "And",
+                      .traits = commutes,
                       .range = extreme_range<smaller>,
                       .formula = {.ints = [](Int a, Int b) { return a & b; }, .sizes = min}}),
       elementwise_op({.name = "Or",
+                      .traits = commutes,
                       .range = extreme_range<larger>,
                       .formula = {.ints = [](Int a, Int b) { return a | b; }, .sizes = max}}),
       elementwise_op({.name = "Xor",
+                      .traits = commutes,
                       .formula = {.ints = [](Int a, Int b) { return a ^ b; },
                                   .sizes = [](const Expr& a, const Expr& b) { return 1 - is_equal(a, b); }}}),
       elementwise_op({.name = "Not",

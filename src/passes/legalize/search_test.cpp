@@ -47,7 +47,7 @@ class Searching {
   explicit Searching(Rules rules, std::string_view text = "g (float[64] x) => (float[64] y) { y = Sin(x) }",
                      CostModel costs = {}, int64_t budget = Search::usual_budget)
       : rules_(std::move(rules)),
-        costs_(costs),
+        costs_(std::move(costs)),
         model_(model_of(text)),
         search_(legality_, costs_, rules_, {}, budget) {}
 

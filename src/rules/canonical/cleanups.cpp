@@ -35,9 +35,9 @@ ValueRefs drop_whole_copy(const Node& node, Builder& b) {
 
 ValueRefs drop_neutral_operand(const Node& node, Builder& b) {
   const double neutral = node.is("Add") || node.is("Sub") || node.is("Or") || node.is("Xor") ? 0 : 1;
-  const bool commutes = !node.is("Sub") && !node.is("Div") && !node.is("Pow");
   if (keeps_shape(node, 0) && is_everywhere(node.input(1), neutral)) return {b.input(0)};
-  if (commutes && keeps_shape(node, 1) && is_everywhere(node.input(0), neutral)) return {b.input(1)};
+  if (has_trait(node, Trait::commutes) && keeps_shape(node, 1) && is_everywhere(node.input(0), neutral))
+    return {b.input(1)};
   return {};
 }
 
