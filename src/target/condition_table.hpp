@@ -52,6 +52,13 @@ struct Key {
     };
   }
   Key(const char* key, Condition<Subject> (*parser)(const Entry&)) : name(key), parse(parser) {}
+
+  /// For a key that walks the whole graph, and so must wait until the others have ruled most nodes out.
+  Key asked_last() && {
+    is_asked_last = true;
+    return std::move(*this);
+  }
+  bool is_asked_last = false;
 };
 
 /// Asks `condition`, and forgets what it matched unless it holds.
@@ -77,7 +84,7 @@ Condition<Subject> parse_table(const Entry& entry, const std::vector<Key<Subject
     const auto row = std::ranges::find(keys, field.key, &Key<Subject>::name);
     const size_t order = row - keys.begin();
     if (row != keys.end()) {
-      parts.emplace_back(order, row->parse(field));
+      parts.emplace_back(row->is_asked_last ? keys.size() + 1 : order, row->parse(field));
     } else if (field.key == "all") {
       for (const Entry& element : field.elements()) parts.emplace_back(order, parse_nested(element));
     } else if (field.key == "any") {

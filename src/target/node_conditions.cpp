@@ -310,7 +310,7 @@ const std::vector<Key<ExportedNode>>& conditions::node_keys() {
       {"requantizes", requantizes},
       {"in_subgraph", [](N n, Match&) { return n.node.graph()->parent() != nullptr; }},
       {"graph_nodes", [](N n, Match&) { return count(nodes_in_graph_of(n.node)); }},
-      {"graph_ops", graph_ops},
+      Key<ExportedNode>("graph_ops", graph_ops).asked_last(),
       {"empty_input", empty_input},
       {"input_count", [](N n, Match&) { return count(std::ssize(n.inputs())); }},
       {"output_count", [](N n, Match&) { return count(std::ssize(n.outputs())); }},

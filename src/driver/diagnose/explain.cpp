@@ -181,14 +181,14 @@ std::vector<Cause> causes_behind(std::string_view log, const Model& model, const
 
 std::vector<const Node*> suspects_in(std::string_view log, const Model& model, const Target& target) {
   std::vector<Cause> causes;
-  for (const auto& [cause, node, refusals] : blockers_in(model, target)) {
-    if (node == nullptr) continue;
-    causes.push_back({.code = std::string(name_of(cause.code)),
-                      .constraint = cause.id,
-                      .op = node->op,
-                      .nodes = {node->label()},
-                      .effect = std::string(name_of(cause.effect)),
-                      .compiler_says = cause.says});
+  for (const Blocker& blocker : blockers_in(model, target)) {
+    if (blocker.node == nullptr) continue;
+    causes.push_back({.code = std::string(name_of(blocker.cause.code)),
+                      .constraint = blocker.cause.id,
+                      .op = blocker.node->op,
+                      .nodes = {blocker.node->label()},
+                      .effect = std::string(name_of(blocker.cause.effect)),
+                      .compiler_says = blocker.cause.says});
   }
   std::unordered_map<std::string, const Node*> by_label;
   for (const Node* node : model.graph->all_nodes()) by_label.emplace(node->label(), node);

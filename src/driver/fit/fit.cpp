@@ -59,6 +59,8 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
       Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
       if (!best || is_better(attempt, *best)) best = std::move(attempt), best_padding = padding;
       if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work))) break;
+      // It would be as large at any opset, and each attempt takes the search's whole budget.
+      if (std::ranges::any_of(best->legalization.blockers, &Blocker::is_too_large)) break;
     }
     if (best->is_whole() || !has_data_dependent_sizes(best->model)) break;
   }

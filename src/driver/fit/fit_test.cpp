@@ -6,6 +6,7 @@
 #include "driver/fit/verified_fit.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
+#include "passes/precision/narrowing.hpp"
 #include "runtime/record.hpp"
 
 namespace onnxfit::test {
@@ -225,6 +226,34 @@ TEST_F(Pipeline, AnInputThatIndexesATableIsBoundedByIt) {
   ASSERT_TRUE(fitted.is_whole());
   EXPECT_TRUE(fitted.model.graph->inputs()[0]->fact.range().within({-4, 3}));
   EXPECT_EQ(verify_fit(source, fitted).status, Verification::Status::equal);
+}
+
+TEST_F(Pipeline, CoordinatesAreBoundedByTheLongestAxis) {
+  Model model = model_of("g (float[3,5] x, int64[4,2] places) => (float[4] y) { y = GatherND(x, places) }");
+  EXPECT_TRUE(bound_index_inputs(model));
+  EXPECT_EQ(model.graph->inputs()[1]->fact.range().low, -5);
+  EXPECT_EQ(model.graph->inputs()[1]->fact.range().high, 4);
+}
+
+TEST_F(Pipeline, AnInputIsBoundedOnlyIfEachOfItsRowsIsSureToIndex) {
+  const auto is_bounded = [this](const std::string& nodes) {
+    const SourceModel source = source_of_text(R"(g (int64[2,3] ids, bool go) => (float[?,3] y)
+        <float[4] table = {1,2,3,4}, int64 zero = {0}, int64 one = {1}, int64 two = {2}, bool always = {1},
+         int64[1] front = {0}> {)" + nodes + "}");
+    Model model = source.original().clone();
+    bound_index_inputs(model);
+    return model.graph->inputs()[0]->fact.range().within({-4, 3});
+  };
+  const auto loop = [](const std::string& trips, const std::string& condition) {
+    return "y = Loop(" + trips + ", " + condition + R"() <body = step (int64 trip, bool c) => (bool d, float[3] found) {
+        row = Gather(ids, trip)  found = Gather(table, row)  d = Identity(c) }>)";
+  };
+  const std::string first = "a = Gather(ids, zero)  b = Gather(table, a) ";
+  EXPECT_TRUE(is_bounded(first + "c = Gather(ids, one)  d = Gather(table, c)  e = Add(b, d)  y = Unsqueeze(e, front)"));
+  EXPECT_FALSE(is_bounded(first + "y = Unsqueeze(b, front)"));
+  EXPECT_TRUE(is_bounded(loop("two", "always")));
+  EXPECT_FALSE(is_bounded(loop("one", "always")));
+  EXPECT_FALSE(is_bounded(loop("two", "go")));
 }
 
 TEST_F(Pipeline, AFittedFileRemembersThatAFloatInputHoldsBools) {

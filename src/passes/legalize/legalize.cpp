@@ -110,6 +110,7 @@ class Legalizer {
       if (found.empty()) continue;
       auto lowering = search_.lower(*node, found);
       if (!lowering) refusals_[node] = std::move(lowering.error());
+      if (!lowering && search_.is_spent()) too_large_.insert(node);
       if (!found.front().matched_nodes.empty()) prefer_a_matched_node(*node, found, lowering);
       if (!lowering) continue;
       commit(*lowering, *node);
@@ -221,6 +222,7 @@ class Legalizer {
 
   void clean_up() {
     refusals_.clear();
+    too_large_.clear();
     shape_tensors_.clear();
     CanonicalizeOptions guarded = options_.clean_up;
     guarded.accepts = [this](const Patch& patch) {
@@ -233,7 +235,7 @@ class Legalizer {
   void collect_blockers() {
     for (const Node* node : refused_nodes()) {
       for (TargetCause& cause : causes(*node)) {
-        result_.blockers.push_back({std::move(cause), node, refusals_[node]});
+        result_.blockers.push_back({std::move(cause), node, refusals_[node], too_large_.contains(node)});
       }
     }
     const auto add = [&](std::vector<TargetCause> found) {
@@ -254,6 +256,7 @@ class Legalizer {
   Search search_;
   std::unordered_set<const Value*> shape_tensors_;
   std::unordered_map<const Node*, std::vector<Refusal>> refusals_;
+  std::unordered_set<const Node*> too_large_;
   /// The memo keys of a refused materialization and a neighbour that could not take it in.
   std::unordered_set<size_t> fruitless_pairs_;
   /// Where and by which rule chains were broken, in this round and before it.

@@ -49,6 +49,8 @@ class Search {
   /// Commits nothing.
   std::expected<Lowering, std::vector<Refusal>> lower(Node& node, std::span<const TargetCause> causes,
                                                       const Goal& goal = {});
+  /// Whether the last call of lower() used all of its budget.
+  bool is_spent() const { return effort_ <= 0; }
 
  private:
   static constexpr int deepest = 10;

@@ -58,6 +58,7 @@ class Searching {
     const auto found = search_.lower(node, legality_.causes(node));
     return found ? fmt::to_string(fmt::join(found->patch.rules | std::views::transform(&Rule::name), " ")) : "none";
   }
+  bool is_spent() const { return search_.is_spent(); }
 
  private:
   Rules rules_;
@@ -112,6 +113,14 @@ TEST(Search, StopsAtItsBudgetAndSpendsItOnceOnEqualNodes) {
   EXPECT_GT(drafts, 200);
   EXPECT_EQ(large.rules_for(1), "none");
   EXPECT_EQ(drafts, endless.size());
+}
+
+TEST(Search, TellsALackOfBudgetFromALackOfRules) {
+  Searching cut_short(endless, "g (float[2] a) => (float[2] y) { y = Sin(a) }", {}, 200), ruleless({cos_as_erf});
+  EXPECT_EQ(cut_short.rules_for(), "none");
+  EXPECT_TRUE(cut_short.is_spent());
+  EXPECT_EQ(ruleless.rules_for(), "none");
+  EXPECT_FALSE(ruleless.is_spent());
 }
 
 TEST(Search, AFailureTakesNoBudgetFromLaterNodes) {
