@@ -31,6 +31,14 @@ bool is_better(const Fit& a, const Fit& b) {
   return a.legalization.blockers.size() < b.legalization.blockers.size();
 }
 
+/// Whether a change of opset has left many blockers just as they were, so that a further one is not worth its time.
+bool fails_alike(const Fit& a, const Fit& b) {
+  constexpr size_t many = 16;
+  const auto id_of = [](const Blocker& blocker) { return blocker.cause.id; };
+  const auto& blockers = a.legalization.blockers;
+  return blockers.size() >= many && std::ranges::equal(blockers, b.legalization.blockers, {}, id_of, id_of);
+}
+
 /// The user's file with no clean-up, if the target takes it so and `best` is no gain on it. Clean-up may bare something
 /// that the target refuses, or only undo what an earlier fit did.
 std::optional<Fit> left_as_it_is(const SourceModel& source, const Target& target, const Fit& best) {
@@ -57,6 +65,7 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
   for (const Padding padding : paddings) {
     for (const int opset : options.opset ? std::vector{*options.opset} : opsets_to_try(canonical, target)) {
       Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
+      if (best && best_padding == padding && fails_alike(attempt, *best)) break;
       if (!best || is_better(attempt, *best)) best = std::move(attempt), best_padding = padding;
       if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work))) break;
       // It would be as large at any opset, and each attempt takes the search's whole budget.
