@@ -135,6 +135,15 @@ std::vector<Margin> margins_of(Builder& b) {
   return margins;
 }
 
+/// Whether one end may crop more than the axis has, and so reach into what the other end adds.
+bool may_crop_padding(ValueRef x, const std::vector<Margin>& margins) {
+  return std::ranges::any_of(margins, [&](const Margin& margin) {
+    const auto& [axis, before, after] = margin;
+    const int64_t cut = -std::min(before, after);
+    return cut > 0 && std::max(before, after) > 0 && !provably_at_most(cut, x.size(axis));
+  });
+}
+
 /// Applies the negative amounts, and sets them to 0.
 ValueRef cropped(ValueRef x, std::vector<Margin>& margins) {
   for (auto& [axis, before, after] : margins) {
@@ -150,15 +159,17 @@ ValueRef cropped(ValueRef x, std::vector<Margin>& margins) {
 
 ValueRefs pad_made_plain(const Node& node, Builder& b) {
   std::vector<Margin> margins = margins_of(b);
-  const ValueRef x = cropped(b.input(0), margins);
+  const bool is_constant = node.attr<std::string>("mode") == "constant";
+  const bool crops_last = is_constant && may_crop_padding(b.input(0), margins);
+  const ValueRef x = crops_last ? b.input(0) : cropped(b.input(0), margins);
   Dims pads(2 * x.rank(), 0);
   for (const auto& [axis, before, after] : margins) {
-    pads[axis] = before;
-    pads[x.rank() + axis] = after;
+    pads[axis] = std::max<int64_t>(before, 0);
+    pads[x.rank() + axis] = std::max<int64_t>(after, 0);
   }
   if (pads == Dims(pads.size(), 0)) return {x};
-  const bool is_constant = node.attr<std::string>("mode") == "constant";
   const ValueRef value = !is_constant ? ValueRef() : b.input(2) ? reshape(b.input(2), Shape{}) : b.scalar(x.type(), 0);
+  if (crops_last) return {cropped(b.repeat(node, {x, b.ints(pads), value})[0], margins)};
   only_if(x != b.input(0) || b.input(3) || value != b.input(2));
   return b.repeat(node, {x, b.ints(pads), value});
 }
@@ -182,6 +193,7 @@ ValueRef border(ValueRef x, int64_t axis, int64_t count, bool is_before, const s
 ValueRefs pad_as_concat(const Node& node, Builder& b) {
   const auto& mode = node.attr<std::string>("mode");
   std::vector<Margin> margins = margins_of(b);
+  require(mode != "constant" || !may_crop_padding(b.input(0), margins), "it may crop more than the axis has");
   ValueRef x = cropped(b.input(0), margins);
   for (const auto& [axis, before, after] : margins) {
     x = concat({border(x, axis, before, true, mode, b.input(2)), x, border(x, axis, after, false, mode, b.input(2))},
