@@ -51,7 +51,7 @@ std::optional<std::string> nearest(std::string_view typed, std::span<const std::
     const std::string name = lowercase(std::string_view(candidate).substr(0, 200));
     size_t distance = edit_distance(wanted, name);
     if (wanted.size() >= 3 && name.contains(wanted)) distance = std::min<size_t>(distance, 2);
-    // "myraid" is a slip for the start of "myriad-2021.4".
+    // "amce" is a slip for the start of "acme-2.1".
     if (wanted.size() >= 5) distance = std::min(distance, edit_distance(wanted, name.substr(0, wanted.size())) + 1);
     if (distance < best_distance) std::tie(best, best_distance) = std::pair(candidate, distance);
   }

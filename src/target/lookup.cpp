@@ -125,7 +125,7 @@ std::optional<Path> builtin_named(const std::string& name) {
   return found == files.end() ? std::nullopt : std::optional(*found);
 }
 
-/// "openvino-2021.4" is the family "openvino" and the numbers 2021 and 4.
+/// "acme-2.1" is the family "acme" and the numbers 2 and 1.
 struct Release {
   std::string family;
   std::vector<int> numbers;
