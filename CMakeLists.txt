@@ -15,6 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+# Else CMake pads the path with an empty entry, which the loader reads as the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ${ONNXFIT_OWN_TOOLCHAIN})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra $<$<BOOL:${ONNXFIT_OWN_TOOLCHAIN}>:-Werror> -Wno-missing-field-initializers -Wno-sign-compare)
 
