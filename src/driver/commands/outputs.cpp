@@ -58,6 +58,7 @@ std::set<Path> belongings_of(const Path& model, const Path& successor) {
 
 /// What becomes of the compiled files beside a model that is about to be written.
 std::vector<std::string> notes_on_compiled_files(const Path& model, const Path& successor, const std::set<Path>& gone) {
+  if (!exists(model)) return {};
   std::vector<std::string> notes;
   const Receipt receipt = receipt_of(model);
   for (const Path& file : compiled_files_beside(model)) {

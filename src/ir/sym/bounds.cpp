@@ -52,6 +52,37 @@ std::optional<Interval> interval_with_remainder(const Terms& terms) {
   return std::nullopt;
 }
 
+/// The value with each symbol at `size`, or as near to it as the symbol allows. None if that breaks a known bound.
+std::optional<int64_t> value_near(const Expr& expr, int64_t size) {
+  if (expr.is_number()) return expr.number();
+  const auto value_of = [&](const Atom& atom) -> std::optional<int64_t> {
+    const auto [low, high] = atom.interval;
+    if (atom.kind == Kind::symbol) {
+      const auto most = atom.bound ? value_near(*atom.bound, size) : high;
+      return most >= low ? std::optional(std::clamp(size, low, std::min(*most, high))) : std::nullopt;
+    }
+    const auto left = value_near(atom.left, size), right = value_near(atom.right, size);
+    if (!left || !right) return std::nullopt;
+    const bool divides = atom.kind == Kind::floor_div || atom.kind == Kind::floor_mod;
+    if ((divides && *right == 0) || (atom.kind == Kind::broadcast && *left != *right && *left != 1 && *right != 1))
+      return std::nullopt;
+    const int64_t value = apply(atom.kind, *left, *right).number();
+    return low <= value && value <= high ? std::optional(value) : std::nullopt;
+  };
+  int64_t total = 0;
+  for (const Term& term : expr.polynomial()->terms) {
+    int64_t part = term.coefficient;
+    for (const AtomPtr& atom : term.factors) {
+      const auto value = value_of(*atom);
+      if (!value) return std::nullopt;
+      part = product(part, *value);
+    }
+    total = sum(total, part);
+    if (is_infinite(part) || is_infinite(total)) return std::nullopt;
+  }
+  return expr.low() <= total && total <= expr.high() ? std::optional(total) : std::nullopt;
+}
+
 /// Searches for a proof that an expression is never negative, by replacing one atom at a time with what bounds it.
 class Prover {
  public:
@@ -210,6 +241,11 @@ bool provably_empty_with(const Expr& a, const Expr& b) {
 bool provably_at_most(const Expr& a, const Expr& b) {
   if (a.high() <= b.low()) return true;
   if (a.low() > b.high()) return false;
+  // Most of what is asked is false, and an example shows that far sooner than a proof fails.
+  for (const int64_t size : {int64_t{1} << 14U, int64_t{1}}) {
+    const auto left = value_near(a, size), right = value_near(b, size);
+    if (left && right && *left > *right) return false;
+  }
   return Prover().never_negative(b - a);
 }
 

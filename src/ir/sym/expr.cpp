@@ -23,16 +23,6 @@ void collect_symbols(const Expr& expr, std::vector<Expr>& found) {
   }
 }
 
-Expr apply(Kind kind, const Expr& left, const Expr& right) {
-  switch (kind) {
-    case Kind::floor_div: return floor_div(left, right);
-    case Kind::floor_mod: return floor_mod(left, right);
-    case Kind::min: return min(left, right);
-    case Kind::max: return max(left, right);
-    default: return broadcast(left, right);
-  }
-}
-
 std::string operand_text(const Expr& expr) {
   const Atom* atom = lone_atom(expr);
   return expr.is_number() || (atom && atom->kind == Kind::symbol) ? expr.text() : "(" + expr.text() + ")";
@@ -55,6 +45,16 @@ std::string text_of(const Atom& atom, bool in_product) {
 }
 
 }  // namespace
+
+Expr apply(Kind kind, const Expr& left, const Expr& right) {
+  switch (kind) {
+    case Kind::floor_div: return floor_div(left, right);
+    case Kind::floor_mod: return floor_mod(left, right);
+    case Kind::min: return min(left, right);
+    case Kind::max: return max(left, right);
+    default: return broadcast(left, right);
+  }
+}
 
 bool Expr::mentions(const Expr& symbol) const {
   const auto is_or_holds_it = [&](const AtomPtr& atom) {

@@ -59,6 +59,8 @@ Expr narrowed(const Expr& expr, Interval interval);
 inline Interval interval_of(const Expr& expr) { return {expr.low(), expr.high()}; }
 /// The atom, if the expression is nothing more.
 const Atom* lone_atom(const Expr& expr);
+/// The operation of an atom of that kind.
+Expr apply(Outermost::Kind kind, const Expr& left, const Expr& right);
 /// An atom for an operation that could not be simplified.
 Expr irreducible(Outermost::Kind kind, const Expr& left, const Expr& right, Interval interval);
 /// Takes `atom` out of the term once, if it is there.
