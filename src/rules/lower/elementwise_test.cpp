@@ -220,16 +220,16 @@ TEST(Functions, HoldOverTheirDomains) {
                                    {"tanh-by-sigmoid", "Tanh", -30, 30},
                                    {"sigmoid-by-tanh", "Sigmoid", -30, 30},
                                    {"erf-by-tanh", "Erf", -6, 6},
-                                   {"exp-by-softmax", "Exp", -200, 0},
-                                   {"exp-by-softmax", "Exp", -2, 11},
+                                   {"exp-by-sigmoids", "Exp", -200, 0},
+                                   {"exp-by-sigmoids", "Exp", -2, 11},
+                                   {"exp-by-sigmoids", "Exp", 60, 70},
+                                   {"exp-by-sigmoids", "Exp", 87, 88.5},
                                    {"log-by-series", "Log", 0, 20},
                                    {"log-by-series", "Log", 1e-12, 1e-9},
                                    {"log-by-series", "Log", 1, 6e4}}) {
     expect_rules(rules, of_one(op), sweep(low, high));
     expect_rules(rules, of_one(op), sweep(low, high), on_half_floats);
   }
-  expect_rules("exp-by-sigmoids exp-by-softmax", of_one("Exp"), sweep(60, 80));
-  expect_rules("exp-by-sigmoids", of_one("Exp"), sweep(-200, 0));
   expect_rules("exp-by-sigmoids",
                "g (float[64] x) => (float[64] y) <float top = {11}> { c = Clip(x, , top) y = Exp(c) }", {},
                on_half_floats);

@@ -101,27 +101,28 @@ ValueRefs erf_by_tanh(const Node&, Builder& b) {
   return {unary("Tanh", u * polynomial(u * u, fit))};
 }
 
-// exp(x) = sigmoid(x) / sigmoid(-x). A sigmoid's tail has few right digits, so x is halved first and the result
-// squared; but each squaring doubles the rounding error, of which FP16 has much.
-ValueRefs exp_by_sigmoids(const Node&, Builder& b) {
-  const ValueRef x = single_precision_input(b);
-  const int most = largest_finite(b, x.type()) == largest_half ? 2 : 5;
-  require(most == 5 || x.range().high <= 12, "would lose the digits of large results");
-  int halvings = 0;
-  while (halvings < most && std::ldexp(x.range().magnitude(), -halvings) > 3) ++halvings;
-  const ValueRef reduced = halvings == 0 ? x : x * std::ldexp(1, -halvings);
-  ValueRef power = unary("Sigmoid", reduced) / unary("Sigmoid", -reduced);
-  for (int i = 0; i < halvings; ++i) power = power * power;
-  return {promise(power, {0, infinity})};
+ValueRef whole_power(ValueRef x, int64_t exponent) {
+  if (exponent == 1) return x;
+  const ValueRef half = whole_power(x, exponent / 2);
+  return exponent % 2 == 0 ? half * half : half * half * x;
 }
 
-// Softmax([x, 0]) = [e, 1] / (e + 1), and unlike a sigmoid it keeps the digits of its smaller entry.
-ValueRefs exp_by_softmax(const Node&, Builder& b) {
-  const ValueRef x = single_precision_input(b);
-  const ValueRef pairs = pad_axis(reshape(x, {x.shape().count(), 1}), 1, 0, 1);
-  const ValueRef shares = b.op("Softmax", {clip(pairs, -200, 200)}, {{"axis", int64_t{1}}});
-  const ValueRef own = reshape(slice(shares, 1, 0, 1), x.shape());
-  return {promise(own / reshape(slice(shares, 1, 1, 2), x.shape()), {0, infinity})};
+// exp(x) = sigmoid(x) / sigmoid(-x). A sigmoid's tail has few right digits, so x is halved first and the result
+// squared; but each squaring doubles the rounding error, of which FP16 has much. So there, what lies beyond FP16's
+// range is a factor of its own, (1 + tanh) / (1 - tanh), which is exactly 1 for every result that the device can hold.
+ValueRefs exp_by_sigmoids(const Node&, Builder& b) {
+  const ValueRef given = single_precision_input(b);
+  const bool is_half = largest_finite(b, given.type()) == largest_half;
+  const ValueRef x = is_half && given.range().high > 12 ? clip(given, -24, 12) : given;
+  int64_t parts = 1;
+  while (parts < (is_half ? 4 : 32) && x.range().magnitude() > 3.0 * parts) parts *= 2;
+  const ValueRef part = parts == 1 ? x : x * (1.0 / parts);
+  ValueRef power = whole_power(unary("Sigmoid", part) / unary("Sigmoid", -part), parts);
+  if (x != given) {
+    const ValueRef beyond = unary("Tanh", (given - x) * (0.5 / 32));
+    power = power * whole_power((1 + beyond) / (1 - beyond), 32);
+  }
+  return {promise(power, {0, infinity})};
 }
 
 // Takes square roots, which are to bring x into 1/2 .. 2. There, with y = (x - 1) / (x + 1),
@@ -167,12 +168,6 @@ ValueRefs pow_in_one_type(const Node&, Builder& b) {
   require(is_float(base.type()) && exponent.type() != base.type(),
           "needs a float base and an exponent of another type");
   return {binary("Pow", base, cast(exponent, base.type()))};
-}
-
-ValueRef whole_power(ValueRef x, int64_t exponent) {
-  if (exponent == 1) return x;
-  const ValueRef half = whole_power(x, exponent / 2);
-  return exponent % 2 == 0 ? half * half : half * half * x;
 }
 
 ValueRefs pow_by_products(const Node&, Builder& b) {
@@ -240,7 +235,6 @@ Rules function_rules() {
       {"tanh-by-sigmoid", {"Tanh"}, rounding, "a scaled Sigmoid", tanh_by_sigmoid},
       {"sigmoid-by-tanh", {"Sigmoid"}, rounding, "a scaled Tanh", sigmoid_by_tanh},
       {"erf-by-tanh", {"Erf"}, rounding, "Tanh of a polynomial", erf_by_tanh},
-      {"exp-by-softmax", {"Exp"}, rounding, "the ratio of the two entries of a Softmax", exp_by_softmax},
       {"exp-by-sigmoids", {"Exp"}, rounding, "a ratio of two Sigmoids", exp_by_sigmoids},
       {"log-by-series", {"Log"}, rounding, "scaling by powers of two and a series", log_by_series},
       {"pow-in-one-type", {"Pow"}, rounding, "Pow with the exponent cast to the base's type", pow_in_one_type},
