@@ -42,7 +42,7 @@ struct CheckResult {
   /// A command for a POSIX shell; empty if there is nothing to do.
   std::string next_command;
   /// Which command that is, if there is one.
-  enum class NextStep { fix, split } next_step = NextStep::fix;
+  enum class NextStep { fix, split, quantize } next_step = NextStep::fix;
   std::optional<Confirmation> confirmation;
   /// From `fix`, and from a table of one model. None if nothing can run on the target.
   std::optional<Estimate> estimate;

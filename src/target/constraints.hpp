@@ -68,6 +68,8 @@ struct Constraints {
   PortLimits inputs, outputs;
   /// Empty unless it runs an operator between DequantizeLinear and QuantizeLinear as one, in integers.
   QuantizedTypes quantized;
+  /// The chip has no arithmetic on floats.
+  bool requires_quantizing = false;
 
   OperatorSet takes;
   Effect unlisted_effect = Effect::refused;

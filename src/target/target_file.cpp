@@ -108,9 +108,12 @@ void read_quantization(const Entry& entry, Constraints& limits) {
   };
   get("activations", limits.quantized.activations);
   get("weights", limits.quantized.weights);
+  quantization.get("required", limits.requires_quantizing);
   quantization.get("says", limits.says["quantization"]);
   quantization.finish();
-  if (limits.quantized.activations.empty() != limits.quantized.weights.empty())
+  const bool is_used =
+      limits.requires_quantizing || !limits.quantized.activations.empty() || !limits.quantized.weights.empty();
+  if (is_used && (limits.quantized.activations.empty() || limits.quantized.weights.empty()))
     entry.fail("[quantization] needs types for both 'activations' and 'weights'", R"(write, say, weights = ["int8"])");
 }
 

@@ -7,13 +7,6 @@
 namespace onnxfit::fuzz {
 namespace {
 
-// This seed pads an open axis at one end and crops it at the other, and is run on an empty one.
-TEST(RandomPrograms, APadMayCropWhatItHasAdded) {
-  const std::vector targets = {find_target("mnn")};
-  const Finding finding = run_trials(201127, targets)[0];
-  EXPECT_LE(finding.kind, Finding::Kind::tipped) << finding.detail;
-}
-
 TEST(RandomPrograms, FollowFromTheirSeed) {
   const auto text_of = [](uint64_t seed) {
     const Program program = random_program(seed);

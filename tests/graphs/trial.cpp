@@ -14,6 +14,7 @@
 #include "runtime/chain.hpp"
 #include "support/error.hpp"
 #include "support/integers.hpp"
+#include "target/constraints.hpp"
 #include "verify/inputs.hpp"
 #include "verify/observe.hpp"
 #include "verify/oracle.hpp"
@@ -118,7 +119,8 @@ class Subject {
       if (is_new) known->second = compared(Chain::read(saved));
       const Finding& found = known->second;
       if (found.kind == wrong) return {wrong, fmt::format("{}; rules:{}", found.detail, rules_used(result)), text_};
-      const std::vector<Blocker> blockers = blockers_in(SourceModel(saved, {}).original(), target);
+      const std::vector<Blocker> blockers =
+          blockers_in(SourceModel(saved, {}).original(), target, source.options().bits);
       return blockers.empty() ? Finding{found.kind, found.detail, text_}
                               : Finding{unfit, text_of(blockers.front()), text_};
     } catch (const Declined& escaped) {
@@ -180,10 +182,11 @@ class Subject {
   const SourceModel& source_for(const Target& target) {
     const bool pins = is_open_ && !target.open_shapes;
     ModelOptions options;
+    if (target.constraints->requires_quantizing) options.bits = 8;
     for (const auto& [name, dims] : pinned_) {
       if (pins && !dims.empty()) options.shapes.push_back(fmt::format("{}:{}", name, test::listed(dims)));
     }
-    return sources_.try_emplace(pins, file(), options, false).first->second;
+    return sources_.try_emplace({pins, options.bits.has_value()}, file(), options, false).first->second;
   }
 
   /// `fitted`, `tipped` or `wrong`.
@@ -217,7 +220,8 @@ class Subject {
   std::string refusal_;
   /// The sizes for a target that needs static shapes.
   InputShapes pinned_;
-  std::map<bool, SourceModel> sources_;
+  /// By whether it is pinned, and whether it is to be quantized.
+  std::map<std::pair<bool, bool>, SourceModel> sources_;
   /// By the bytes of a fitted model.
   std::unordered_map<std::string, Finding> comparisons_;
 };

@@ -10,6 +10,7 @@
 #include "driver/fit/premises.hpp"
 #include "passes/precision/hazards.hpp"
 #include "support/text.hpp"
+#include "target/constraints.hpp"
 #include "target/lookup.hpp"
 
 namespace onnxfit {
@@ -37,7 +38,7 @@ Cause cause_of(const UserFunction& function) {
 /// "onnxfit split m.onnx -t npu -o m.npu.stages"
 std::string command_start(std::string_view verb, const Path& model, const std::string& typed_target) {
   const std::string suffix = short_name_of_target(typed_target);
-  const Path output = Path(model).replace_extension(suffix + (verb == "fix" ? ".onnx" : ".stages"));
+  const Path output = Path(model).replace_extension(suffix + (verb == "split" ? ".stages" : ".onnx"));
   return fmt::format("onnxfit {} {} -t {} -o {}", verb, path_word(model), path_word(typed_target), path_word(output));
 }
 
@@ -66,10 +67,16 @@ CheckResult diagnosis(const SourceModel& source, const Target& target, const std
   for (const UserFunction& function : source.defined()) result.causes.insert(result.causes.begin(), cause_of(function));
   if (source.resizing()) result.causes.insert(result.causes.begin(), cause_of(*source.resizing()));
   if (result.causes.empty()) return result;
-  result.next_step = result.fixable ? CheckResult::NextStep::fix : CheckResult::NextStep::split;
   const bool needs_sizes = std::ranges::contains(result.causes, name_of(Code::open_shape), &Cause::code);
-  result.next_command = command_start(result.fixable ? "fix" : "split", source.original().path, typed_target) +
-                        option_words(needs_sizes ? with_example_shapes(source) : source.options());
+  ModelOptions options = needs_sizes ? with_example_shapes(source) : source.options();
+  result.next_step = result.fixable ? CheckResult::NextStep::fix : CheckResult::NextStep::split;
+  std::string_view verb = result.fixable ? "fix" : "split";
+  if (unquantized(source.original(), target, options.bits)) {
+    result.next_step = CheckResult::NextStep::quantize, verb = "quantize";
+    if (options.samples.empty()) options.samples = {"samples"};
+    options.bits = target.constraints->quantized.most_bits();
+  }
+  result.next_command = command_start(verb, source.original().path, typed_target) + option_words(options);
   return result;
 }
 

@@ -126,6 +126,14 @@ TEST_F(Fix, OffersToSetAnInputThatDecidesASize) {
   EXPECT_TRUE(fix(request_for(text, "myriad", {.constants = {"scales=1,1,2,3"}})).fits);
 }
 
+TEST_F(Fix, OffersToQuantizeForAChipWithoutFloats) {
+  const auto text = "g (float[1,4] x) => (float[1,4] y) { r = Relu(x)  y = Sigmoid(r) }";
+  const FixResult result = fix(request_for(text, "qcs6490"));
+  EXPECT_EQ(advice_of(result), "onnxfit quantize --inputs samples --bits 16");
+  EXPECT_EQ(result.original.causes.size(), 1);
+  EXPECT_TRUE(fix(request_for(text, "qcs6490", {.bits = 8})).fits);
+}
+
 TEST_F(Fix, OffersASplitWithSizesWhereNothingElseHelps) {
   const auto text = R"(<ir_version: 8, opset_import: ["": 13, "acme": 1]>
     g (float[1,n] x) => (float[1,n] y) { r = Relu(x)  y = acme.Secret(r) })";

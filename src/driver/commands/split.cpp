@@ -92,6 +92,7 @@ SplitResult split(const SplitRequest& request) {
   SplitResult result{
       .original = diagnosis(source, target, request.target, blockers_in(source, target), whole ? &*whole : nullptr)};
   if (std::ranges::contains(result.original.causes, name_of(Code::open_shape), &Cause::code)) return result;
+  if (result.original.next_step == CheckResult::NextStep::quantize) return result;
   result.original.next_command.clear();
   std::optional<Partition> parts;
   try {

@@ -52,7 +52,24 @@ std::vector<Blocker> blockers_once_quantized(const Model& original, const Target
 
 }  // namespace
 
+std::optional<Blocker> unquantized(const Model& model, const Target& target, std::optional<int64_t> bits) {
+  if (!target.constraints->requires_quantizing || bits || is_statically_quantized(*model.graph)) return std::nullopt;
+  const auto computes_floats = [](const Node* node) {
+    return !node->output()->is_constant() && is_float(node->output()->fact.type);
+  };
+  if (std::ranges::none_of(model.graph->all_nodes(), computes_floats)) return std::nullopt;
+  return Blocker{{.code = Code::unsupported_type,
+                  .id = "quantization.required",
+                  .why = "the model computes in floats, and this chip only in quantized numbers",
+                  .effect = Effect::fallback}};
+}
+
 std::vector<Blocker> blockers_in(const Model& original, const Target& target, std::optional<int64_t> bits) {
+  if (const auto floats = unquantized(original, target, bits)) {
+    std::vector<Blocker> blockers = blockers_once_quantized(original, target, 8);
+    blockers.insert(blockers.begin(), *floats);
+    return blockers;
+  }
   return bits || is_statically_quantized(*original.graph) ? blockers_once_quantized(original, target, bits)
                                                           : blockers_as_held(original, target);
 }

@@ -157,6 +157,8 @@ class CauseFinder {
     if (found.code == Code::open_shape) {
       cause.remedy = fmt::format("give the sizes that you will use, as in --shape {}",
                                  fmt::join(example_shapes(source_) | std::views::transform(shell_word), " --shape "));
+    } else if (found.code == Code::unsupported_type) {
+      cause.remedy = "`onnxfit quantize` fits it, and calibrates it on a folder of your inputs";
     } else if (!cause.fixable) {
       cause.remedy = found.code == Code::interface ? "its values are not known to fit any type that the target takes; "
                                                      "--assume NAME:LOW..HIGH bounds an input"
@@ -222,11 +224,11 @@ class CauseFinder {
   }
 
   void describe_failure(Cause& cause, const Blocker& blocker) const {
-    cause.declined = lines_of(blocker.refusals);
+    cause.declined = lines_of(blocker.failure.refusals);
     const auto is_unpadded = [](const DynamicSource& source) { return !source.padded; };
     const bool follows_unpadded = !dynamic_.contains(origin_of(blocker)) && touches_dynamic_sizes(*blocker.node) &&
                                   std::ranges::any_of(fit_.padding.sources, is_unpadded);
-    const bool follows_open = needs_shapes_ && !blocker.refusals.empty();
+    const bool follows_open = needs_shapes_ && !blocker.failure.refusals.empty();
     cause.awaits_sizes = follows_open || follows_unpadded;
     if (follows_open) {
       cause.remedy = "none while input sizes are open; give --shape and check again";

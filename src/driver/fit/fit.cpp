@@ -66,10 +66,12 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
     for (const int opset : options.opset ? std::vector{*options.opset} : opsets_to_try(canonical, target)) {
       Fit attempt = run_pipeline(canonical, target, allowed, options, opset, padding);
       if (best && best_padding == padding && fails_alike(attempt, *best)) break;
+      // It would be as large at any opset, and each attempt takes the search's whole budget.
+      const bool is_too_large = std::ranges::any_of(
+          attempt.legalization.blockers, [](const Blocker& blocker) { return blocker.failure.is_too_large; });
       if (!best || is_better(attempt, *best)) best = std::move(attempt), best_padding = padding;
       if (best->is_whole() && (options.first_fit || best->work <= work * (1 + negligible_work))) break;
-      // It would be as large at any opset, and each attempt takes the search's whole budget.
-      if (std::ranges::any_of(best->legalization.blockers, &Blocker::is_too_large)) break;
+      if (is_too_large) break;
     }
     if (best->is_whole() || !has_data_dependent_sizes(best->model)) break;
   }
@@ -90,6 +92,13 @@ Fit fit(const SourceModel& source, const Target& target, const FitOptions& optio
   const std::optional<Canonical> restricted =
       options.banned.empty() ? std::nullopt : std::optional(source.canonicalized(options.banned));
   const Model& canonical = restricted ? restricted->model : source.canonical();
+  if (const auto floats = unquantized(source.original(), target, source.options().bits)) {
+    ModelOptions quantizing = source.options();
+    quantizing.bits = 8;
+    Fit once_quantized = fit(canonical, target, quantizing, options);
+    once_quantized.legalization.blockers.insert(once_quantized.legalization.blockers.begin(), *floats);
+    return once_quantized;
+  }
   Fit best = fit(canonical, target, source.options(), options);
   if (auto plain = left_as_it_is(source, target, best)) best = std::move(*plain);
   if (!best.is_whole()) {

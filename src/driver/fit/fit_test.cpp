@@ -6,6 +6,7 @@
 #include "driver/fit/verified_fit.hpp"
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
+#include "passes/precision/index_bounds.hpp"
 #include "passes/precision/narrowing.hpp"
 #include "runtime/record.hpp"
 

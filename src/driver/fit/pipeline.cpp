@@ -10,6 +10,7 @@
 #include "passes/legalize/wiring.hpp"
 #include "passes/optimize/optimize.hpp"
 #include "passes/precision/class_offsets.hpp"
+#include "passes/precision/index_bounds.hpp"
 #include "passes/precision/narrowing.hpp"
 #include "passes/quantize/indices.hpp"
 #include "passes/quantize/lift.hpp"

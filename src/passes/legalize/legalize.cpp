@@ -109,8 +109,7 @@ class Legalizer {
       const auto found = causes(*node);
       if (found.empty()) continue;
       auto lowering = search_.lower(*node, found);
-      if (!lowering) refusals_[node] = std::move(lowering.error());
-      if (!lowering && search_.is_spent()) too_large_.insert(node);
+      if (!lowering) failures_[node] = std::move(lowering.error());
       if (!found.front().matched_nodes.empty()) prefer_a_matched_node(*node, found, lowering);
       if (!lowering) continue;
       commit(*lowering, *node);
@@ -122,7 +121,7 @@ class Legalizer {
   /// A chain is broken wherever that adds least. A clean-up sees only the nodes beside it, so it may close a long chain
   /// again. The next round then breaks that in another way.
   void prefer_a_matched_node(Node& node, const std::vector<TargetCause>& found,
-                             std::expected<Lowering, std::vector<Refusal>>& best) {
+                             std::expected<Lowering, SearchFailure>& best) {
     const auto added = [&](const Lowering& lowering) {
       return lowering.score() - target_.costs.of(*lowering.patch.anchor);
     };
@@ -221,8 +220,7 @@ class Legalizer {
   }
 
   void clean_up() {
-    refusals_.clear();
-    too_large_.clear();
+    failures_.clear();
     shape_tensors_.clear();
     CanonicalizeOptions guarded = options_.clean_up;
     guarded.accepts = [this](const Patch& patch) {
@@ -235,7 +233,7 @@ class Legalizer {
   void collect_blockers() {
     for (const Node* node : refused_nodes()) {
       for (TargetCause& cause : causes(*node)) {
-        result_.blockers.push_back({std::move(cause), node, refusals_[node], too_large_.contains(node)});
+        result_.blockers.push_back({std::move(cause), node, failures_[node]});
       }
     }
     const auto add = [&](std::vector<TargetCause> found) {
@@ -255,8 +253,7 @@ class Legalizer {
   LegalityChecker legality_;
   Search search_;
   std::unordered_set<const Value*> shape_tensors_;
-  std::unordered_map<const Node*, std::vector<Refusal>> refusals_;
-  std::unordered_set<const Node*> too_large_;
+  std::unordered_map<const Node*, SearchFailure> failures_;
   /// The memo keys of a refused materialization and a neighbour that could not take it in.
   std::unordered_set<size_t> fruitless_pairs_;
   /// Where and by which rule chains were broken, in this round and before it.

@@ -33,9 +33,7 @@ struct Blocker {
   TargetCause cause;
   /// Null for a cause that lies in an input or an output. Points into the model.
   const Node* node = nullptr;
-  std::vector<Refusal> refusals;
-  /// The search ran out of its budget on this node, and not out of rules.
-  bool is_too_large = false;
+  SearchFailure failure;
 };
 
 struct Legalization {

@@ -94,7 +94,7 @@ TEST(Legalize, SaysWhyEachRuleWasNoUseAndChangesNothing) {
       legalized("g (int64[4] a) => (int64[4] y) { y = Mul(a, a) }", "[[refuses]]\nwhen = { input_type = 'int64' }");
   EXPECT_EQ(ops_of(model), "Mul");
   ASSERT_EQ(result.blockers.size(), 1);
-  EXPECT_TRUE(std::ranges::any_of(result.blockers[0].refusals, [](const Refusal& refusal) {
+  EXPECT_TRUE(std::ranges::any_of(result.blockers[0].failure.refusals, [](const Refusal& refusal) {
     return refusal.rule->name == "whole-numbers-as-int32" && refusal.reason.contains("cannot show");
   }));
 }

@@ -87,8 +87,8 @@ Search::Search(LegalityChecker& legality, const CostModel& costs, std::span<cons
       rewrite_options_(options),
       largest_table_(options.constant_bytes) {}
 
-std::expected<Lowering, std::vector<Refusal>> Search::lower(Node& node, std::span<const TargetCause> causes,
-                                                            const Goal& goal) {
+std::expected<Lowering, SearchFailure> Search::lower(Node& node, std::span<const TargetCause> causes,
+                                                     const Goal& goal) {
   // Drafting a large table is slow and it seldom wins, so those come into play only where all else fails.
   rewrite_options_.constant_bytes = std::min(small_table_bytes, largest_table_);
   auto found = search(node, causes, goal);
@@ -97,8 +97,8 @@ std::expected<Lowering, std::vector<Refusal>> Search::lower(Node& node, std::spa
   return search(node, causes, goal);
 }
 
-std::expected<Lowering, std::vector<Refusal>> Search::search(Node& node, std::span<const TargetCause> causes,
-                                                             const Goal& goal) {
+std::expected<Lowering, SearchFailure> Search::search(Node& node, std::span<const TargetCause> causes,
+                                                      const Goal& goal) {
   ++searches_;
   const auto renew_budget = [&] {
     effort_ = goal ? budget_ / share_for_goals : budget_;
@@ -119,7 +119,7 @@ std::expected<Lowering, std::vector<Refusal>> Search::search(Node& node, std::sp
   Failure& failure = goal ? own_failure : failures_[key_of_first_steps(node)];
   if (auto found = deepen(node, {winners, failure}, deepest, goal)) return std::move(*found);
   failure.is_hopeless = true;
-  return std::unexpected(failure.refusals);
+  return std::unexpected(SearchFailure{failure.refusals, effort_ <= 0});
 }
 
 size_t Search::key_of(const Node& node, std::span<const TargetCause> causes, Likeness likeness) const {

@@ -35,6 +35,13 @@ struct Refusal {
   bool is_refused_too = false;
 };
 
+/// Why a node has no lowering.
+struct SearchFailure {
+  std::vector<Refusal> refusals;
+  /// The search ran out of its budget, and not out of rules.
+  bool is_too_large = false;
+};
+
 class Search {
  public:
   /// An extra condition on the patch of the node itself.
@@ -47,10 +54,7 @@ class Search {
          int64_t budget = usual_budget);
 
   /// Commits nothing.
-  std::expected<Lowering, std::vector<Refusal>> lower(Node& node, std::span<const TargetCause> causes,
-                                                      const Goal& goal = {});
-  /// Whether the last call of lower() used all of its budget.
-  bool is_spent() const { return effort_ <= 0; }
+  std::expected<Lowering, SearchFailure> lower(Node& node, std::span<const TargetCause> causes, const Goal& goal = {});
 
  private:
   static constexpr int deepest = 10;
@@ -75,8 +79,7 @@ class Search {
     Failure& failure;
   };
 
-  std::expected<Lowering, std::vector<Refusal>> search(Node& node, std::span<const TargetCause> causes,
-                                                       const Goal& goal);
+  std::expected<Lowering, SearchFailure> search(Node& node, std::span<const TargetCause> causes, const Goal& goal);
   size_t key_of(const Node& node, std::span<const TargetCause> causes, Likeness likeness) const;
   size_t key_of_first_steps(Node& node);
   std::optional<Lowering> solve(Node& node, std::span<const TargetCause> causes, int depth_limit);

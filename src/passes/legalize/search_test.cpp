@@ -56,11 +56,13 @@ class Searching {
     drafts = 0;
     Node& node = *model_.graph->outputs()[output]->producer();
     const auto found = search_.lower(node, legality_.causes(node));
+    is_spent_ = !found && found.error().is_too_large;
     return found ? fmt::to_string(fmt::join(found->patch.rules | std::views::transform(&Rule::name), " ")) : "none";
   }
-  bool is_spent() const { return search_.is_spent(); }
+  bool is_spent() const { return is_spent_; }
 
  private:
+  bool is_spent_ = false;
   Rules rules_;
   CostModel costs_;
   Model model_;

@@ -8,9 +8,6 @@ namespace onnxfit {
 /// Bounds the int64 inputs to int32, if the target refuses a node or a port that has such a tensor. Whether it did.
 bool assume_inputs_fit_int32(Model& model, const Target& target);
 
-/// Bounds the inputs that the model uses as indices: on any other value the original fails. Whether any changed.
-bool bound_index_inputs(Model& model);
-
 /// Bounds the integer inputs that the target takes only as floats to what a float holds exactly. Whether there are any.
 bool assume_inputs_fit_float(Model& model, const Target& target);
 

@@ -48,7 +48,8 @@ TEST(Pad, HasEveryFormInEveryMode) {
   }
   expect_rules("pad-as-concat",
                "g (float[n,2] x, float v) => (float[] y) <int64[4] p = {1,0,2,3}> { y = Pad(x, p, v) }");
-  expect_rules("pad-made-plain", "g (float[n,2] x) => (float[] y) <int64[4] p = {1,0,-1,0}> { y = Pad(x, p) }");
+  expect_rules("pad-made-plain", "g (float[n,2] x) => (float[] y) <int64[4] p = {1,0,-1,0}> { y = Pad(x, p) }",
+               {{{"x", Tensor::filled(Type::f32, {0, 2}, 0)}}});
   expect_rules("center-crop-pad-as-pad", model("8,2,3", "CenterCropPad <axes = [0, -1]> (x, a)", {{5, 6}}));
 }
 
