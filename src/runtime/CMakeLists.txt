@@ -18,7 +18,7 @@ else()
   find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 endif()
 
-add_executable(onnxfit_runtime worker/main.cpp worker/jitter.cpp protocol.cpp)
+add_executable(onnxfit_runtime worker/main.cpp worker/jitter.cpp worker/weights_in_place.cpp protocol.cpp)
 target_include_directories(onnxfit_runtime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxfit_runtime PRIVATE ${ONNXRUNTIME_LIBRARY} io)
 set_target_properties(onnxfit_runtime PROPERTIES OUTPUT_NAME onnxfit-runtime

@@ -1,7 +1,10 @@
 #include "runtime/session.hpp"
 
+#include <fmt/format.h>
+
 #include "helpers/testing.hpp"
 #include "io/onnx/onnx_io.hpp"
+#include "support/integers.hpp"
 
 namespace onnxfit {
 namespace {
@@ -15,6 +18,22 @@ TEST(Reference, RunsAModelAndIgnoresOtherInputs) {
   const auto outputs =
       session_of("g (float[2] x) => (float[2] y) { y = Neg(x) }").run({{"x", floats({1, -2})}, {"z", floats({})}});
   EXPECT_EQ(outputs, (NamedTensors{{"y", floats({-1, 2})}}));
+}
+
+TEST(Reference, ReadsLargeWeightsAtAnyOffsetAndThroughLinks) {
+  constexpr int64_t count = 100'000;
+  const TemporaryFolder folder, elsewhere;
+  const Tensor counting = Tensor::from_ints(Type::f32, {count}, sequence(0, count));
+  for (const std::string name : {"w", "ww", "www", "wwww"}) {
+    const Model model =
+        test::model_of(fmt::format("g (float[1] x) => (float[] y) <float[1] {0} = {{0}}> {{ y = Mul(x, {0}) }}", name));
+    Value& weights = *model.graph->nodes().front().input(1);
+    weights.fact = Fact::of(counting);
+    save_model(model, folder / name);
+    std::filesystem::create_symlink(folder / name, elsewhere / name);
+    for (const Path& path : {folder / name, elsewhere / name})
+      EXPECT_EQ(Session::open(path).run({{"x", floats({1})}}).at("y"), counting) << path;
+  }
 }
 
 TEST(Reference, PassesStringsAndSequences) {

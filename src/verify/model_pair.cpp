@@ -127,10 +127,12 @@ std::optional<Verification> ModelPair::load() {
   if (has_loops(original_.model)) run_options_.limit = loop_limit;
   original_.is_file = !run_options_.afresh;
   // A loop might never end on an input that the original is about to refuse.
-  Runnable& first = candidate_.stages.front();
-  is_aside_ = candidate_.stages.size() == 1 && first.is_file && !options_.half && !run_options_.afresh &&
-              !has_loops(first.model) && file_size(first.model.path) >= bytes_worth_a_process;
-  if (is_aside_) first.session = Session::open_aside(first.model.path);
+  const auto may_run_aside = [](const Runnable& stage) { return stage.is_file && !has_loops(stage.model); };
+  is_aside_ = !options_.half && !run_options_.afresh && std::ranges::all_of(candidate_.stages, may_run_aside) &&
+              (file_size(original_.model.path) >= bytes_worth_a_process || original_.model.traits.has_external_data);
+  for (Runnable& stage : candidate_.stages) {
+    if (is_aside_) stage.session = Session::open_aside(stage.model.path);
+  }
   infer_what_can_be(*original_.model.graph);
   has_levels_ = options_.allow_other_levels && is_statically_quantized(*original_.model.graph);
   if (auto verdict = load_original()) return verdict;
@@ -156,6 +158,12 @@ std::optional<Verification> ModelPair::load() {
            (crop != nullptr && std::ranges::contains(interface.outputs, crop->sizes, &Port::name));
   });
   return std::nullopt;
+}
+
+void ModelPair::release(const BucketSizes& variant) {
+  for (Runnable& stage : candidate_.stages) {
+    if (is_aside_ && stage.sizes == variant) stage.session = Session::open_aside(stage.model.path);
+  }
 }
 
 void ModelPair::qualify(Verification& verdict) const {

@@ -17,6 +17,8 @@ class ModelPair {
   std::optional<Verification> load();
   /// Lowers a verdict to what it says about the user's file, if something else had to run in its place.
   void qualify(Verification& verdict) const;
+  /// Lets go of the weights that running this variant has brought into memory.
+  void release(const BucketSizes& variant);
 
   const Model& original() const { return original_.model; }
   const Chain& candidate() const { return candidate_; }

@@ -232,6 +232,7 @@ class Verifier {
         for (auto& [axis, size] : sizes) size = std::midpoint(capacities.at(axis), size);
       }
       runs_at(capacities);
+      pair_.release(capacities);
     }
   }
 

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "runtime/worker/jitter.hpp"
+#include "runtime/worker/weights_in_place.hpp"
 
 namespace onnxfit {
 namespace {
@@ -123,7 +124,10 @@ class Server {
         .DisableCpuMemArena()
         .DisableMemPattern()
         .Add(own_operators_);
-    return {environment_, model.c_str(), options};
+    const std::optional<std::string> lean = with_weights_in_place(model);
+    if (!lean) return {environment_, model.c_str(), options};
+    options.AddConfigEntry("session.model_external_initializers_file_folder_path", model.parent_path().c_str());
+    return {environment_, lean->data(), lean->size(), options};
   }
 
   Ort::Env environment_{ORT_LOGGING_LEVEL_FATAL, "onnxfit"};

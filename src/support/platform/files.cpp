@@ -10,6 +10,8 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <new>
 #include <set>
 #include <system_error>
@@ -93,12 +95,20 @@ std::shared_ptr<const MappedFile> MappedFile::open(const Path& path) {
     mapped->piped_ = read_pipe(file.number(), path);
     mapped->bytes_ = as_bytes(mapped->piped_);
   } else if (status.st_size > 0) {
+    // A file that is still mapped is not mapped again, since its pages would count twice as the process's memory.
+    static std::mutex mutex;
+    static std::map<std::tuple<dev_t, ino_t, off_t>, std::weak_ptr<const MappedFile>> open_files;
+    const std::scoped_lock lock(mutex);
+    std::erase_if(open_files, [](const auto& entry) { return entry.second.expired(); });
+    auto& known = open_files[{status.st_dev, status.st_ino, status.st_size}];
+    if (auto same = known.lock()) return same;
     void* address = ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
     if (address == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
     if (address == MAP_FAILED) {
       throw Error(fmt::format("cannot map {}: {}", path.string(), last_error()), "copy it to a local disk");
     }
     mapped->bytes_ = {static_cast<const std::byte*>(address), static_cast<size_t>(status.st_size)};
+    known = mapped;
   }
   return mapped;
 }
