@@ -204,6 +204,11 @@ std::vector<TargetCause> Target::file_causes(const Model& model) const {
          fmt::format("opset {}, where the highest that it reads is {}", model.opset, limits.newest_readable_opset));
   refuse(highest_ir_version > 0 && model.ir_version > highest_ir_version, "ir_version", Code::file_form,
          fmt::format("IR version {}, where the highest that it reads is {}", model.ir_version, highest_ir_version));
+  const auto is_computed = [](const Node* node) { return !std::ranges::all_of(node->outputs(), &Value::is_constant); };
+  if (limits.most_nodes > 0 && std::ranges::count_if(model.graph->all_nodes(), is_computed) > limits.most_nodes) {
+    refuse(true, "most_nodes", Code::compiler_stall, fmt::format("more than {} nodes", limits.most_nodes));
+    found.back().effect = Effect::stalls;
+  }
 
   const FileTraits& traits = model.traits;
   refuse(limits.unique_names && (traits.has_repeated_node_names || traits.has_unnamed_nodes), "unique_names",

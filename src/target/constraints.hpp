@@ -67,6 +67,8 @@ struct Constraints {
 
   PortLimits inputs, outputs;
   /// Empty unless it runs an operator between DequantizeLinear and QuantizeLinear as one, in integers.
+  /// Of those that are not constant. 0 for any number.
+  int most_nodes = 0;
   QuantizedTypes quantized;
   /// The chip has no arithmetic on floats.
   bool requires_quantizing = false;

@@ -67,6 +67,7 @@ void read_model(const Entry& entry, Target& target, Constraints& limits) {
   if (const Entry* opset = model.find("opset")) read_opsets(*opset, target, limits);
   if (const Entry* is_static = model.find("static_shapes")) target.open_shapes = !is_static->flag();
   model.get("ir_version", target.highest_ir_version);
+  model.get("most_nodes", limits.most_nodes);
   model.get("fp16", target.half_floats);
   model.get("data_dependent_shapes", limits.data_dependent_shapes);
   model.get("data_dependent_except", limits.data_dependent_except);

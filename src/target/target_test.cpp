@@ -152,6 +152,9 @@ TEST(Causes, UnlistedOperatorsAreRefusedUnlessFolded) {
 }
 
 TEST(Causes, OfTheInterface) {
+  const auto two_nodes = "g (float[2] x) => (float[2] y) { r = Relu(x) y = Neg(r) }";
+  EXPECT_EQ(codes_of("operators.takes = ['*']\nmodel.most_nodes = 1", two_nodes), "compiler-stall");
+  EXPECT_EQ(codes_of("operators.takes = ['*']\nmodel.most_nodes = 2", two_nodes), "");
   EXPECT_EQ(codes_of("operators.takes = ['*']\ninterface = {input_types = 'integer', output_rank.min = 3}", relu),
             "interface interface");
   EXPECT_EQ(

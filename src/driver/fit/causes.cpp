@@ -159,6 +159,8 @@ class CauseFinder {
                                  fmt::join(example_shapes(source_) | std::views::transform(shell_word), " --shape "));
     } else if (found.code == Code::unsupported_type) {
       cause.remedy = "`onnxfit quantize` fits it, and calibrates it on a folder of your inputs";
+    } else if (found.code == Code::compiler_stall && !cause.fixable) {
+      cause.remedy = "none, since the fitted model would have that many; each stage of a split has fewer";
     } else if (!cause.fixable) {
       cause.remedy = found.code == Code::interface ? "its values are not known to fit any type that the target takes; "
                                                      "--assume NAME:LOW..HIGH bounds an input"
