@@ -35,8 +35,9 @@ TEST(Witnesses, EachIsRefusedByItsOwnConstraintAlone) {
   std::map<std::pair<std::string, std::string>, std::set<std::string>> fewest_others;
   for (const std::string& name : builtin_target_names()) {
     const Target target = find_target(name);
-    // An operator that is not listed would hide the constraints on it.
-    const Target lenient = extend_target(target, "operators.takes = ['*', '*.*']", "test");
+    // An operator that is not listed would hide the constraints on it, and a need to quantize those on floats.
+    const Target lenient =
+        extend_target(target, "operators.takes = ['*', '*.*']\nquantization.required = false", "test");
     for (const Constraint& constraint : target.constraints->refuses) {
       if (constraint.witness.empty()) continue;
       SCOPED_TRACE(name + ": " + constraint.id);

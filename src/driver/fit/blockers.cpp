@@ -55,7 +55,8 @@ std::vector<Blocker> blockers_once_quantized(const Model& original, const Target
 std::optional<Blocker> unquantized(const Model& model, const Target& target, std::optional<int64_t> bits) {
   if (!target.constraints->requires_quantizing || bits || is_statically_quantized(*model.graph)) return std::nullopt;
   const auto computes_floats = [](const Node* node) {
-    return !node->output()->is_constant() && is_float(node->output()->fact.type);
+    return std::ranges::any_of(node->outputs(),
+                               [](const Value* x) { return !x->is_constant() && is_float(x->fact.type); });
   };
   if (std::ranges::none_of(model.graph->all_nodes(), computes_floats)) return std::nullopt;
   return Blocker{{.code = Code::unsupported_type,

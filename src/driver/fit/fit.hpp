@@ -26,6 +26,8 @@ struct FitOptions {
   std::vector<std::string> padded_outputs;
   /// With `bits` among the options: onnxfit will quantize the result itself, so its values stay marked for that.
   bool keeps_marks = false;
+  /// What the search has learnt. Fits with copies of these options share it.
+  std::shared_ptr<Search::Guesses> guesses = std::make_shared<Search::Guesses>();
 };
 
 /// A model rewritten for a target, as far as that went.

@@ -32,7 +32,7 @@ struct Fitting {
   Padding padding;
   int source_opset;
   RewriteOptions rewriting;
-  bool keeps_marks, optimizes;
+  const FitOptions& options;
   /// A pass has left something to fold or to clean up.
   bool is_untidy = false;
   /// The nodes that the device's numbers cannot compute, whatever they are rewritten to.
@@ -41,12 +41,12 @@ struct Fitting {
   AppliedRules prepared;
 
   PaddingOptions padding_options() const {
-    PaddingOptions options{.rewrite_options = rewriting, .max_rows = allowed.max_rows};
+    PaddingOptions padded{.rewrite_options = rewriting, .max_rows = allowed.max_rows};
     const Setting setting{.opset = std::clamp(model.opset, target.lowest_opset, target.highest_opset)};
     if (padding == Padding::none || padding == Padding::where_refused) {
-      options.is_refused = [this, setting](const Node& node) { return !target.causes(node, setting).empty(); };
+      padded.is_refused = [this, setting](const Node& node) { return !target.causes(node, setting).empty(); };
     }
-    return options;
+    return padded;
   }
 };
 
@@ -135,13 +135,14 @@ void lift(Fitting& f) {
 
 void mark(Fitting& f) {
   f.rewriting.inner_bits = static_cast<int>(*f.allowed.bits);
-  mark_for_quantizing(f.model, f.rewriting.inner_bits, f.keeps_marks);
+  mark_for_quantizing(f.model, f.rewriting.inner_bits, f.options.keeps_marks);
 }
 
 void lower_refused_nodes(Fitting& f) {
   CanonicalizeOptions clean_up = canonicalization(f.rewriting);
-  if (f.optimizes && !is_to_be_quantized(f)) clean_up = with_optimizations(std::move(clean_up), f.model, f.target);
-  Legalization done = legalize(f.model, f.target, {clean_up, f.fit.padding.padded_outputs});
+  if (f.options.optimizes && !is_to_be_quantized(f))
+    clean_up = with_optimizations(std::move(clean_up), f.model, f.target);
+  Legalization done = legalize(f.model, f.target, {clean_up, f.fit.padding.padded_outputs, f.options.guesses});
   done.rewrites.merge(f.fit.legalization.rewrites);
   for (const auto& [origin, rule] : f.prepared) done.rewrites.try_emplace(origin, Rewrite{{rule}, rule->exactness});
   f.fit.legalization = std::move(done);
@@ -158,7 +159,7 @@ void write_pairs(Fitting& f) { write_quantization(f.model, {f.target.constraints
 
 void finish_marks(Fitting& f) {
   find_quantized_indices(f, f.model);
-  if (!f.keeps_marks) unmark(f.model);
+  if (!f.options.keeps_marks) unmark(f.model);
 }
 
 void report_spoiled_nodes(Fitting& f) {
@@ -191,8 +192,8 @@ constexpr Pass<Fitting> to_static_shapes[] = {
     {"bound-indices", exact, [](Fitting& f) { f.is_untidy |= bound_index_inputs(f.model); }},
     {"bound-weights", exact, [](Fitting& f) { bound_weights(f.model); }},
     {"flatten-control-flow", exact, flatten, is_dynamic},
-    {"optimize", rounding, optimize, [](const Fitting& f) { return f.optimizes; }},
-    {"guard-fp16", exact, guard_half, [](const Fitting& f) { return computes_in_half(f) && !f.keeps_marks; }},
+    {"optimize", rounding, optimize, [](const Fitting& f) { return f.options.optimizes; }},
+    {"guard-fp16", exact, guard_half, [](const Fitting& f) { return computes_in_half(f) && !f.options.keeps_marks; }},
     {"pad", exact, pad, may_pad},
     {"pad-inputs", exact, pad_inputs, has_limited_axes},
     {"separate-class-offsets", rounding, separate_classes, computes_in_half},
@@ -203,7 +204,8 @@ constexpr Pass<Fitting> to_target[] = {
     {"lift-quantization", rounding, lift, is_quantized},
     {"mark-for-quantizing", exact, mark, is_to_be_quantized},
     {"legalize", exact, lower_refused_nodes},
-    {"legalize-in-floats", exact, lower_in_floats, [](const Fitting& f) { return is_lifted(f) || f.keeps_marks; }},
+    {"legalize-in-floats", exact, lower_in_floats,
+     [](const Fitting& f) { return is_lifted(f) || f.options.keeps_marks; }},
     {"write-quantization", rounding, write_pairs, is_lifted},
     {"find-quantized-indices", exact, finish_marks, is_to_be_quantized},
     {"report-spoiled-nodes", exact, report_spoiled_nodes},
@@ -229,8 +231,7 @@ Fit run_passes(std::initializer_list<std::span<const Pass<Fitting>>> pipelines, 
                    .evaluator = &reference_evaluator,
                    .banned = options.banned,
                    .log = &fit.log},
-                  options.keeps_marks,
-                  options.optimizes};
+                  options};
   for (const auto pipeline : pipelines)
     PassManager{options.banned, allowed.dump_after, allowed.time_passes}.run(pipeline, fitting);
   fit.work = fit.plain_work = target.costs.of(*fit.model.graph);

@@ -87,6 +87,7 @@ std::optional<Fit> fit_finite(const Model& canonical, const Target& target, cons
   for (const bool approximates : {false, true}) {
     if (approximates ? !allowed.allow_approximate : !is_narrowed) continue;
     options.takes_values_for_finite = approximates;
+    options.guesses = std::make_shared<Search::Guesses>();  // the premise may allow cheaper rules
     Fit attempt = fit(model, target, allowed, options);
     if (is_narrowed) attempt.log.assumptions.insert(Assumption::finite_inputs);
     if (attempt.is_whole()) return attempt;

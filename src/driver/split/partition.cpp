@@ -141,7 +141,8 @@ class Partitioner {
       Model piece = cutter.cut(i);
       Stage stage{.on_target = slots[i].on_target};
       if (stage.on_target) {
-        Fit fitted = fit(piece, target_, source_.options(), {.pad = false, .padded_outputs = padded_within(piece)});
+        Fit fitted = fit(piece, target_, source_.options(),
+                         {.pad = false, .padded_outputs = padded_within(piece), .guesses = guesses_});
         note_misfits(slots[i], piece, fitted);
         if (fitted.is_whole()) cutter.note_outputs(fitted.model);
         result.assumptions.merge(fitted.log.assumptions);
@@ -242,6 +243,7 @@ class Partitioner {
   std::unordered_map<const Origin*, const Node*> by_origin_;
   std::unordered_set<const Origin*> chosen_left_;
   double total_work_ = 0;
+  std::shared_ptr<Search::Guesses> guesses_ = std::make_shared<Search::Guesses>();
 };
 
 double price_of(const Partition& partition, double total_work) {

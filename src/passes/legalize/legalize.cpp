@@ -67,7 +67,7 @@ class Legalizer {
         target_(target),
         options_(options),
         legality_(target, model.opset),
-        search_(legality_, target.costs, all_rules(), options.clean_up.rewrite_options) {}
+        search_(legality_, target.costs, all_rules(), options.clean_up.rewrite_options, *options.guesses) {}
 
   Legalization run() {
     tie_loose_ports(model_, target_, options_.clean_up.rewrite_options);

@@ -17,6 +17,7 @@ const Rules& all_rules();
 struct LegalizeOptions {
   CanonicalizeOptions clean_up;
   std::vector<std::string> padded_outputs;
+  std::shared_ptr<Search::Guesses> guesses = std::make_shared<Search::Guesses>();
 };
 
 /// What was done about one node of the user's file.

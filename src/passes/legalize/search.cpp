@@ -79,13 +79,14 @@ double Lowering::score() const {
 }
 
 Search::Search(LegalityChecker& legality, const CostModel& costs, std::span<const Rule> rules,
-               const RewriteOptions& options, int64_t budget)
+               const RewriteOptions& options, Guesses& guesses, int64_t budget)
     : legality_(legality),
       costs_(costs),
       rules_(rules),
       budget_(budget),
       rewrite_options_(options),
-      largest_table_(options.constant_bytes) {}
+      largest_table_(options.constant_bytes),
+      winners_(guesses) {}
 
 std::expected<Lowering, SearchFailure> Search::lower(Node& node, std::span<const TargetCause> causes,
                                                      const Goal& goal) {
@@ -123,7 +124,8 @@ std::expected<Lowering, SearchFailure> Search::search(Node& node, std::span<cons
 }
 
 size_t Search::key_of(const Node& node, std::span<const TargetCause> causes, Likeness likeness) const {
-  return hash_combine(memo_key_of(node, causes, legality_.feeds_shape(), likeness), rewrite_options_.constant_bytes);
+  const size_t options = hash_combine(rewrite_options_.constant_bytes, rewrite_options_.inner_bits);
+  return hash_combine(memo_key_of(node, causes, legality_.feeds_shape(), likeness), options);
 }
 
 /// Rules and constraints may look any distance from a node of the model, so no key of the node alone says that it will

@@ -48,15 +48,6 @@ class Search {
   using Goal = std::function<bool(const Lowering&)>;
 
   static constexpr int64_t usual_budget = 30'000;
-
-  /// `budget` bounds the nodes that are drafted for one refused node, and so the time that a hopeless one can take.
-  Search(LegalityChecker& legality, const CostModel& costs, std::span<const Rule> rules, const RewriteOptions& options,
-         int64_t budget = usual_budget);
-
-  /// Commits nothing.
-  std::expected<Lowering, SearchFailure> lower(Node& node, std::span<const TargetCause> causes, const Goal& goal = {});
-
- private:
   static constexpr int deepest = 10;
 
   /// The rules that have won for nodes that are roughly alike. Each is only a guess, which replay() checks.
@@ -65,6 +56,17 @@ class Search {
     /// The depth of the best lowering, once it is not worth looking deeper.
     int settled_depth = 0;
   };
+  /// Being guesses, they may be handed on to a search at another opset, or for another part of the model.
+  using Guesses = std::unordered_map<size_t, Winners>;
+
+  /// `budget` bounds the nodes that are drafted for one refused node, and so the time that a hopeless one can take.
+  Search(LegalityChecker& legality, const CostModel& costs, std::span<const Rule> rules, const RewriteOptions& options,
+         Guesses& guesses, int64_t budget = usual_budget);
+
+  /// Commits nothing.
+  std::expected<Lowering, SearchFailure> lower(Node& node, std::span<const TargetCause> causes, const Goal& goal = {});
+
+ private:
   /// What has failed for nodes that are exactly alike.
   struct Failure {
     /// There is no lowering of this depth or less.
@@ -100,7 +102,7 @@ class Search {
   int64_t largest_table_;
   bool has_wanted_large_table_ = false;
   std::unordered_map<std::string, std::vector<const Rule*>> rules_by_op_;
-  std::unordered_map<size_t, Winners> winners_;
+  Guesses& winners_;
   std::unordered_map<size_t, Failure> failures_;
   int64_t searches_ = 0;
   /// How often the depth limit has stopped a branch.

@@ -45,11 +45,11 @@ const Rules endless = {{"twice", {"Sin"}, exact, "", on_a_longer_tensor<2>},
 class Searching {
  public:
   explicit Searching(Rules rules, std::string_view text = "g (float[64] x) => (float[64] y) { y = Sin(x) }",
-                     CostModel costs = {}, int64_t budget = Search::usual_budget)
+                     CostModel costs = {}, int64_t budget = Search::usual_budget, Search::Guesses* shared = nullptr)
       : rules_(std::move(rules)),
         costs_(std::move(costs)),
         model_(model_of(text)),
-        search_(legality_, costs_, rules_, {}, budget) {}
+        search_(legality_, costs_, rules_, {}, shared != nullptr ? *shared : guesses_, budget) {}
 
   /// The rules that lower the node which gives that output of the model, or "none".
   std::string rules_for(size_t output = 0) {
@@ -63,6 +63,7 @@ class Searching {
 
  private:
   bool is_spent_ = false;
+  Search::Guesses guesses_;
   Rules rules_;
   CostModel costs_;
   Model model_;
@@ -98,6 +99,18 @@ TEST(Search, AppliesOnlyTheWinnersToANodeThatIsAlike) {
   EXPECT_EQ(searching.rules_for(0), "sin-as-cos cos-as-erf");
   EXPECT_GT(drafts, 4);
   EXPECT_EQ(searching.rules_for(1), "sin-as-cos cos-as-erf");
+  EXPECT_EQ(drafts, 2);
+}
+
+TEST(Search, AppliesTheWinnersOfAnotherSearch) {
+  const Rules rules = {many_nodes, sin_as_cos, cos_as_sin, cos_as_erf};
+  const auto text = "g (float[64] x) => (float[64] y) { y = Sin(x) }";
+  Search::Guesses shared;
+  Searching first(rules, text, {}, Search::usual_budget, &shared),
+      second(rules, text, {}, Search::usual_budget, &shared);
+  EXPECT_EQ(first.rules_for(), "sin-as-cos cos-as-erf");
+  EXPECT_GT(drafts, 4);
+  EXPECT_EQ(second.rules_for(), "sin-as-cos cos-as-erf");
   EXPECT_EQ(drafts, 2);
 }
 

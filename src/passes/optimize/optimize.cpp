@@ -120,7 +120,8 @@ void optimize(Model& model, const Target& target, const CanonicalizeOptions& cle
   LegalityChecker legality(target, model.opset);
   RewriteOptions on_trial = clean_up.rewrite_options;
   on_trial.log = nullptr;
-  Search search(legality, target.costs, all_rules(), on_trial, search_budget);
+  Search::Guesses guesses;
+  Search search(legality, target.costs, all_rules(), on_trial, guesses, search_budget);
   const Price price = [&](Node& node) {
     const auto causes = materializes(node) ? std::vector<TargetCause>() : legality.causes(node);
     if (causes.empty()) return target.costs.of(node);
