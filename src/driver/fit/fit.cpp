@@ -26,6 +26,8 @@ std::vector<int> opsets_to_try(const Model& model, const Target& target) {
   return opsets;
 }
 
+size_t size_of(const Model& model) { return model.graph->all_nodes().size(); }
+
 bool is_better(const Fit& a, const Fit& b) {
   if (a.is_whole() && b.is_whole()) return a.work * (1 + negligible_work) < b.work;
   return a.legalization.blockers.size() < b.legalization.blockers.size();
@@ -42,7 +44,6 @@ bool fails_alike(const Fit& a, const Fit& b) {
 /// The user's file with no clean-up, if the target takes it so and `best` is no gain on it. Clean-up may bare something
 /// that the target refuses, or only undo what an earlier fit did.
 std::optional<Fit> left_as_it_is(const SourceModel& source, const Target& target, const Fit& best) {
-  const auto size_of = [](const Model& model) { return model.graph->all_nodes().size(); };
   const bool has_gained =
       best.is_whole() && (size_of(best.model) < size_of(source.original()) || best.work < best.plain_work);
   if (has_gained || !blockers_in(source.original(), target).empty()) return std::nullopt;
@@ -83,7 +84,9 @@ Fit fit(const Model& canonical, const Target& target, const ModelOptions& allowe
   optimizing.optimizes = true;
   Fit faster = run_pipeline(canonical, target, allowed, optimizing, best->model.opset, best_padding);
   faster.plain_work = best->work;
+  // No estimate is worth many times the nodes, since compilers slow down steeply with their number.
   const bool is_gain = faster.is_whole() && faster.work < best->work * (1 - least_gain) &&
+                       size_of(faster.model) <= 2 * size_of(best->model) &&
                        std::ranges::includes(best->log.assumptions, faster.log.assumptions);
   return std::move(is_gain ? faster : *best);
 }
