@@ -69,7 +69,10 @@ ValueRefs Builder::settle(Node& node) {
   if (stays) node.output()->fact.constant.reset();
   ValueRefs results;
   if (auto folded = stays ? std::nullopt : fold(node, rewrite_options_.fold_bytes)) {
-    for (Tensor& tensor : *folded) results.push_back(constant(std::move(tensor)));
+    for (auto [tensor, inferred] : std::views::zip(*folded, node.outputs())) {
+      // Nobody reads a large constant for its range, and a rule may count on its being 0 and 1.
+      results.emplace_back(constant(std::move(tensor))).value()->fact.bounds = inferred->fact.bounds;
+    }
     pass_on_weight_notes(node, *results[0].value());
     graph().erase(node);
   } else {

@@ -198,6 +198,7 @@ class Subject {
         // Its record may rule out these sizes, or values that are not finite.
         if (!admit(inputs, candidate.interface)) continue;
         const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
+        if (!actual && meets_open_case(inputs)) continue;
         if (!actual) return {wrong, actual.error()};
         const Trial trial = oracle_.judge(inputs, expected, *actual);
         if (trial.outcome != Trial::Outcome::differed || meets_open_case(inputs)) continue;

@@ -198,8 +198,9 @@ void slicing(Program& p) {
     case 0: p.add(call("Concat", {{"axis", axis}}), {p.some(x.type, dims), x, p.some(x.type, x.dims)}); break;
     case 1: p.add(call("Split", {{"axis", axis}, {"num_outputs", 2}}), {x}, 2); break;
     default:
-      p.add("Slice", {x, p.ints({p.rng.between(-size, size - 1)}), p.ints({step * p.rng.between(size, 99)}),
-                      p.ints({axis}), p.ints({step})});
+      p.add("Slice",
+            {x, p.ints({p.rng.between(-size, size - 1)}),
+             p.ints({step * p.rng.between(size, std::max<int64_t>(size, 99))}), p.ints({axis}), p.ints({step})});
   }
 }
 

@@ -179,7 +179,7 @@ TEST(Division, KeepsSigns) {
   expect_rules("integer-mod-by-div", of_two("Mod <fmod = 1>", "int32", "int32"), samples);
   expect_rules("integer-div-in-floats", of_two("Div", "int8", "int8"),
                pairs(Type::i8, {-127, -49, -1, 0, 6, 49, 127}, {-49, -7, -1, 1, 3, 49}), on_half_floats);
-  expect_rules("float-mod-roughly", of_two("Mod <fmod = 1>", "float", "float"),
+  expect_rules("float-mod-roughly float-mod-of-magnitudes", of_two("Mod <fmod = 1>", "float", "float"),
                pairs(Type::f32, {-7.25, -3, 0, 1, 4.3}, {-1.5, 0.75, 2.1, infinity}), {.allow_approximate = true});
 }
 

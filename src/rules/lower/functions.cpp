@@ -96,7 +96,8 @@ ValueRefs sigmoid_by_tanh(const Node&, Builder& b) { return {unary("Tanh", b.inp
 
 // erf(4 u) = tanh(u P(u^2)), and is 1 to a float's precision from 4 on.
 ValueRefs erf_by_tanh(const Node&, Builder& b) {
-  static constexpr std::array fit{4.51350361, 6.57906043, -0.259106029, -9.34491302, 18.4191397, -12.6543599};
+  static constexpr std::array fit{4.51351882, 6.57699084,  -0.188810269, -10.2517662,
+                                  23.5174427, -25.1052385, 10.666982};
   const ValueRef u = clip(single_precision_input(b), -4, 4) * 0.25;
   return {unary("Tanh", u * polynomial(u * u, fit))};
 }

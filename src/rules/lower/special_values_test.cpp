@@ -42,6 +42,27 @@ TEST(ThresholdedReluByShrink, KeepsEveryPositiveFloatAndDropsNaN) {
       {{"x", floats({nan, -infinity, lowest, -0.1, 0, 1e-35, 0.3, 0.5, 0.7, 300, -lowest, infinity})}});
 }
 
+TEST(SpecialValues, AComparisonWithoutThresholdedReluSeesTheSmallestFloat) {
+  Model model = model_of("g (float[3] x) => (bool[3] y) <float zero = {0}> { y = Greater(x, zero) }");
+  try_rule(rule_named("comparison-by-steps"), model.graph->nodes().back(), {}).value().commit();
+  for (Node* node : model.graph->all_nodes()) {
+    if (node->is("ThresholdedRelu")) try_rule(rule_named("thresholded-relu-by-shrink"), *node, {}).value().commit();
+  }
+  EXPECT_EQ(Session::of(model).run({{"x", floats({0x1p-149, 0, nan})}}).at("y").ints(), (Dims{1, 0, 0}));
+}
+
+TEST(SpecialValues, RanksAreNotCountedByAMean) {
+  const Model model = model_of("g (float[96] x) => (float[3] y, int64[3] i) <int64[1] k = {3}> { y, i = TopK(x, k) }");
+  try_rule(rule_named("top-k-by-ranks"), model.graph->nodes().back(), {}).value().commit();
+  const auto count = std::ranges::find_if(model.graph->nodes(), [](const Node& node) { return node.is("ReduceSum"); });
+  EXPECT_FALSE(try_rule(rule_named("sum-by-mean"), *count, {}));
+}
+
+TEST(SpecialValues, ErfReachesOne) {
+  expect_same_elements("erf-by-tanh", "g (float[4] x) => (float[4] y) { y = Erf(x) }",
+                       {{"x", floats({-3000, -4, 4, infinity})}});
+}
+
 TEST(SelectingByMultiplying, SpreadsNoInfinityAndKeepsTheChosen) {
   for_seeds(4, [](Rng& rng) {
     const RewriteOptions options{.half_floats = rng.flip()};

@@ -140,6 +140,13 @@ ValueRefs float_mod_by_floor(const Node& node, Builder& b) {
   return float_mod_roughly(node, b);
 }
 
+// For a target whose Mod gives the sign of the divisor.
+ValueRefs float_mod_of_magnitudes(const Node& node, Builder& b) {
+  const auto [x, y] = b.inputs<2>();
+  only_if(is_float(x.type()) && std::min(x.range().low, y.range().low) < 0);
+  return {signed_like(b.repeat(node, {magnitude_of(x), magnitude_of(y)})[0], x)};
+}
+
 // As one casts out nines: each digit of x in base 1024 counts with the remainder of its place value. Their sum has the
 // remainder of x, is exact, and is small.   2,000,000.5 = 1 * 1024^2 + 929 * 1024 + 128.5   ->   1 + 929 + 128.5
 // mod 1.5
@@ -227,6 +234,11 @@ Rules whole_number_rules() {
        integer_div_in_floats},
       {"integer-mod-by-div", {"Mod"}, exact, "Div, Mul and Sub", integer_mod_by_div},
       {"float-mod-by-floor", {"Mod"}, conditional, "Div, Floor, Mul and Sub", float_mod_by_floor},
+      {"float-mod-of-magnitudes",
+       {"Mod"},
+       exact,
+       "the Mod of the magnitudes, with the sign of the dividend",
+       float_mod_of_magnitudes},
       {"float-mod-by-digits", {"Mod"}, conditional, "the Mod of a weighted sum of its digits", float_mod_by_digits},
       {"float-mod-roughly",
        {"Mod"},
