@@ -151,6 +151,8 @@ struct CostSurveyResult {
   /// Pairs of forms of one graph whose figures differ by a tenth or more, and those of which a table that was fitted
   /// without that graph picks the cheaper.
   int64_t pairs = 0, picked = 0;
+  /// The same for the table that the target had.
+  int64_t picked_before = 0;
 };
 
 /// Asks the compiler what several forms of each graph cost, and writes a cost table that fits its answers.

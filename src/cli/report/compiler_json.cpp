@@ -67,7 +67,8 @@ std::string json_of(const CostSurveyResult& result) {
                                   {"graphs", result.graphs},
                                   {"forms", result.forms},
                                   {"pairs", result.pairs},
-                                  {"picked", result.picked}});
+                                  {"picked", result.picked},
+                                  {"picked_before", result.picked_before}});
 }
 
 std::string json_of(const SurveyResult& result) {

@@ -103,6 +103,7 @@ void write(Page& page, const CostSurveyResult& result) {
                         counted(result.graphs, "graph")));
   page.line(fmt::format("  without having seen the graph, the table picks the cheaper of two forms in {} of {}",
                         result.picked, counted(result.pairs, "pair")));
+  page.line(fmt::format("  the table that the target had picks it in {}", result.picked_before));
   page.line(fmt::format("  wrote {}, which -t takes", result.output));
 }
 

@@ -39,12 +39,13 @@ std::vector<Example> forms_of(const Example& graph, const Target& target, Rng& r
   return forms;
 }
 
-/// Counts the pairs of which the table picks the cheaper.
-void put_to_the_test(const CostModel& costs, const Forms& forms, CostSurveyResult& result) {
+/// Counts the pairs of which the new table picks the cheaper, and those of which the earlier one does.
+void put_to_the_test(const CostModel& costs, const CostModel& earlier, const Forms& forms, CostSurveyResult& result) {
   for (const auto& [cheap, dear] : std::views::cartesian_product(forms, forms)) {
     if (dear.figure < 1.1 * cheap.figure) continue;
     ++result.pairs;
     result.picked += costs.of(*cheap.graph) < costs.of(*dear.graph) ? 1 : 0;
+    result.picked_before += earlier.of(*cheap.graph) < earlier.of(*dear.graph) ? 1 : 0;
   }
 }
 
@@ -109,7 +110,7 @@ CostSurveyResult measure_costs(const SurveyRequest& request, Compiler& compiler)
       if (i % folds != fold) others.push_back(forms);
     }
     const CostModel costs = fitted_costs(target.costs, others);
-    for (int64_t i = fold; i < wanted; i += folds) put_to_the_test(costs, graphs[i], result);
+    for (int64_t i = fold; i < wanted; i += folds) put_to_the_test(costs, target.costs, graphs[i], result);
   }
   file.set_costs(table_of(fitted_costs(target.costs, graphs), result));
   file.save();
