@@ -57,12 +57,13 @@ def machine() -> str:
     return f"{os.cpu_count()} cores of {names[0] if names else platform.machine()}"
 
 
-def install_peers(folder: Path) -> None:
-    if all((folder / "bin" / tool).exists() for tool in PEERS):
+def install_peers(folder: Path, peers: dict[str, str] = PEERS) -> None:
+    """`peers` gives the requirement for each package to import."""
+    if all(any(folder.glob(f"lib/*/site-packages/{package}")) for package in peers):
         return
-    print(f"installing {' and '.join(PEERS)} in {folder}", file=sys.stderr)
+    print(f"installing {' and '.join(peers)} in {folder}", file=sys.stderr)
     venv.create(folder, with_pip=True)
-    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "onnxruntime", *PEERS.values()], check=True)
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "onnxruntime", *peers.values()], check=True)
 
 
 def models_script(peers: Path, *arguments: str | Path) -> str:

@@ -1,4 +1,4 @@
-"""Quantizes each model with onnxfit and with ONNX Runtime's quantizer, and prints accuracy and cost as a table."""
+"""Quantizes each model with onnxfit, ONNX Runtime and AIMET, and prints accuracy and cost as a table."""
 
 from __future__ import annotations
 
@@ -28,18 +28,25 @@ def main() -> None:
     parser.add_argument("--bits", type=int, nargs="+", default=[8, 16])
     parser.add_argument("--peers", type=Path, default=BUILD / "bench" / "peers", help="a Python environment with onnx")
     options = parser.parse_args()
+    # AIMET brings PyTorch, which ONNX Runtime's quantizer would import if it saw it.
+    aimet = options.peers.with_name("aimet")
     install_peers(options.peers)
+    install_peers(aimet, {"aimet_onnx": "aimet-onnx==2.42.0"})
     helper: list[str | Path] = [options.peers / "bin/python", HERE / "quantizers.py"]
     print(f"On {machine()}: SNR, CPU time, peak memory and file size.\n")
-    print("| Model | Bits | onnxfit | ONNX Runtime |\n|---|--:|--:|--:|")
+    print("| Model | Bits | onnxfit | ONNX Runtime | AIMET |\n|---|--:|--:|--:|--:|")
     for bits in options.bits:
         for model in sorted(options.folder.glob("*.onnx")):
             with tempfile.TemporaryDirectory() as folder:
                 output, samples = Path(folder, "quantized.onnx"), model.with_suffix(".inputs") / "calibration"
                 flags = ["-t", "qnn-htp", f"--output={output}", f"--inputs={samples}", f"--bits={bits}"]
-                ours = cell([ONNXFIT, "quantize", model, *flags, *shape_flags(model)], helper, model, output)
-                theirs = cell([*helper, "quantize", model, output, str(bits)], helper, model, output)
-            print(f"| {model.stem} | {bits} | {ours} | {theirs} |", flush=True)
+                commands: list[list[str | Path]] = [
+                    [ONNXFIT, "quantize", model, *flags, *shape_flags(model)],
+                    [*helper, "onnxruntime", model, output, str(bits)],
+                    [aimet / "bin/python", HERE / "quantizers.py", "aimet", model, output, str(bits)],
+                ]
+                cells = [cell(command, helper, model, output) for command in commands]
+            print(f"| {model.stem} | {bits} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The parts of quantization.py that need onnx and ONNX Runtime: `quantize MODEL OUT BITS` and `snr MODEL OUT`."""
+"""The parts of quantization.py that need the peers: `onnxruntime|aimet MODEL OUT BITS` and `snr MODEL OUT`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Reader:
         return next(self.samples, None)
 
 
-def quantize(model: Path, output: Path, bits: int) -> None:
+def by_onnxruntime(model: Path, output: Path, bits: int) -> None:
     """ONNX Runtime's recipe for its QNN provider."""
     from onnxruntime import quantization
     from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
@@ -33,6 +33,20 @@ def quantize(model: Path, output: Path, bits: int) -> None:
     levels = quantization.QuantType.QUInt16 if bits == 16 else quantization.QuantType.QUInt8
     reader = Reader(model.with_suffix(".inputs") / "calibration")
     quantization.quantize(output, output, get_qnn_qdq_config(output, reader, activation_type=levels))
+
+
+def by_aimet(model: Path, output: Path, bits: int) -> None:
+    """AIMET's settings for the same chip, after the folding of batch norms that its guide asks for."""
+    import aimet_onnx
+    from aimet_onnx.batch_norm_fold import fold_all_batch_norms_to_weight
+
+    proto, folder = onnx.load(model), model.with_suffix(".inputs") / "calibration"
+    fold_all_batch_norms_to_weight(proto)
+    simulation = aimet_onnx.QuantizationSimModel(
+        proto, activation_type=f"int{bits}", config_file="htp_v75", dummy_input=next(samples_in(folder))
+    )
+    simulation.compute_encodings(samples_in(folder))
+    onnx.save(simulation.to_onnx_qdq(prequantize_constants=True), output)
 
 
 def parts_of(model: Path, sample: dict[str, Any]) -> dict[str, tuple[int, Any]]:
@@ -64,7 +78,7 @@ def lowest_snr(model: Path, quantized: Path) -> float:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "quantize":
+    if quantize := {"onnxruntime": by_onnxruntime, "aimet": by_aimet}.get(sys.argv[1]):
         quantize(Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
     else:
         print(np.nan_to_num(lowest_snr(Path(sys.argv[2]), Path(sys.argv[3])), nan=-200, neginf=-200))
