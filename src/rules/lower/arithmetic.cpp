@@ -20,7 +20,8 @@ ValueRefs sub_as_add(const Node&, Builder& b) {
 ValueRefs abs_by_max(const Node&, Builder& b) {
   const ValueRef x = b.input(0);
   if (x.range().low >= 0) return {x};
-  return {promise(maximum(-x, x), b.result().range())};
+  // The Neg of 0 is -0, whose reciprocal is -inf.
+  return {promise(maximum(0 - x, x), b.result().range())};
 }
 
 ValueRefs abs_by_relu(const Node&, Builder& b) {

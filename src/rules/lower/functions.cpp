@@ -73,11 +73,12 @@ ValueRefs asin_by_atan(const Node& node, Builder& b) {
   return {node.is("Asin") ? angle : pi / 2 - angle};
 }
 
-// Halving inside the exponent keeps the terms from overflowing before the result does.
+// Halving inside the exponent keeps the terms from overflowing before the result does. Near 0 their difference would
+// lose its digits, so sinh(x) = tanh(x) cosh(x).
 ValueRefs hyperbolic_by_exp(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   const ValueRef rising = unary("Exp", x - std::numbers::ln2), falling = unary("Exp", -std::numbers::ln2 - x);
-  return {node.is("Sinh") ? rising - falling : rising + falling};
+  return {node.is("Sinh") ? (rising + falling) * unary("Tanh", x) : rising + falling};
 }
 
 ValueRefs inverse_hyperbolic_by_log(const Node& node, Builder& b) {
@@ -227,7 +228,7 @@ Rules function_rules() {
       {"tan-as-ratio", {"Tan"}, rounding, "Sin over Cos", tan_as_ratio},
       {"atan-by-polynomial", {"Atan"}, rounding, "a polynomial in the tangent of half the angle", atan_by_polynomial},
       {"asin-by-atan", {"Asin", "Acos"}, rounding, "Sqrt and Atan", asin_by_atan},
-      {"hyperbolic-by-exp", {"Sinh", "Cosh"}, rounding, "two Exps", hyperbolic_by_exp},
+      {"hyperbolic-by-exp", {"Sinh", "Cosh"}, rounding, "two Exps, and for Sinh a Tanh", hyperbolic_by_exp},
       {"inverse-hyperbolic-by-log",
        {"Asinh", "Acosh", "Atanh"},
        rounding,

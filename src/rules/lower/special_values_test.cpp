@@ -58,6 +58,18 @@ TEST(SpecialValues, RanksAreNotCountedByAMean) {
   EXPECT_FALSE(try_rule(rule_named("sum-by-mean"), *count, {}));
 }
 
+TEST(SpecialValues, SinhKeepsItsDigitsNearZero) {
+  const Model model = model_of("g (float[1] x) => (float[1] y) { y = Sinh(x) }");
+  try_rule(rule_named("hyperbolic-by-exp"), model.graph->nodes().back(), {}).value().commit();
+  EXPECT_NEAR(Session::of(model).run({{"x", floats({-1e-20})}}).at("y").double_at(0), -1e-20, 1e-25);
+}
+
+TEST(SpecialValues, TheMagnitudeOfZeroIsPositive) {
+  const Model model = model_of("g (float[2] x) => (float[2] y) { a = Abs(x)  y = Reciprocal(a) }");
+  try_rule(rule_named("abs-by-max"), model.graph->nodes().front(), {}).value().commit();
+  EXPECT_EQ(Session::of(model).run({{"x", floats({0.0, -0.0})}}).at("y"), floats({infinity, infinity}));
+}
+
 TEST(SpecialValues, ErfReachesOne) {
   expect_same_elements("erf-by-tanh", "g (float[4] x) => (float[4] y) { y = Erf(x) }",
                        {{"x", floats({-3000, -4, 4, infinity})}});
