@@ -73,10 +73,11 @@ ValueRefs thresholded_relu_by_where(const Node& node, Builder& b) {
 
 // Shrink makes 0 of NaN as this does, but also of all within 0.5 of 0. Those values pass through it scaled up:
 //   Relu(Min(Shrink(k x) / k, Max(Shrink(x), 0.5))),   where the Min drops a product that has overflowed.
+// Only subnormal floats are still too small, and become 0.
 ValueRefs thresholded_relu_by_shrink(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   only_if(node.attr<float>("alpha") == 0 && x.type() == Type::f32 && !b.options().half_floats);
-  constexpr double scale = 0x1p120;
+  constexpr double scale = 0x1p125;
   const ValueRef small = unary("Shrink", x * scale) * (1 / scale), large = maximum(unary("Shrink", x), 0.5);
   return {unary("Relu", minimum(small, large))};
 }

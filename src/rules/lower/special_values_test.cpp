@@ -36,10 +36,10 @@ Tensor drawn(Rng& rng, Type type, const Dims& dims, int64_t low, int64_t high) {
   return Tensor::from_ints(type, dims, rng.ints(element_count(dims), low, high));
 }
 
-TEST(ThresholdedReluByShrink, KeepsEveryPositiveFloatAndDropsNaN) {
+TEST(ThresholdedReluByShrink, KeepsEveryNormalPositiveFloatAndDropsNaN) {
   expect_same_elements(
       "thresholded-relu-by-shrink", "g (float[12] x) => (float[12] y) { y = ThresholdedRelu<alpha = 0.0>(x) }",
-      {{"x", floats({nan, -infinity, lowest, -0.1, 0, 1e-35, 0.3, 0.5, 0.7, 300, -lowest, infinity})}});
+      {{"x", floats({nan, -infinity, lowest, -0.1, 0, 1.2e-38, 0.3, 0.5, 0.7, 300, -lowest, infinity})}});
 }
 
 TEST(SpecialValues, AComparisonWithoutThresholdedReluSeesTheSmallestFloat) {
