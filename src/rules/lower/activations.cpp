@@ -71,15 +71,18 @@ ValueRefs thresholded_relu_by_where(const Node& node, Builder& b) {
   return {where(greater(b.input(0), node.attr<float>("alpha")), b.input(0), 0)};
 }
 
-// Shrink makes 0 of NaN as this does, but also of all within 0.5 of 0. Those values pass through it scaled up:
-//   Relu(Min(Shrink(k x) / k, Max(Shrink(x), 0.5))),   where the Min drops a product that has overflowed.
-// Only subnormal floats are still too small, and become 0.
+// Shrink makes 0 of NaN, but also of all within 0.5 of 0. Values down to `least` pass through it scaled up:
+//   Min(Shrink(k x) / k, Max(Shrink(x), 0.5)),   where the Min drops a product that has overflowed.
+ValueRef through_shrink(ValueRef x, double least) {
+  constexpr double scale = 0x1p125;
+  const ValueRef large = unary("Shrink", x);
+  return least > 0.5 ? large : minimum(through_shrink(x * scale, least * scale) * (1 / scale), maximum(large, 0.5));
+}
+
 ValueRefs thresholded_relu_by_shrink(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   only_if(node.attr<float>("alpha") == 0 && x.type() == Type::f32 && !b.options().half_floats);
-  constexpr double scale = 0x1p125;
-  const ValueRef small = unary("Shrink", x * scale) * (1 / scale), large = maximum(unary("Shrink", x), 0.5);
-  return {unary("Relu", minimum(small, large))};
+  return {relu(through_shrink(x, least_positive(x)))};
 }
 
 ValueRefs shrink_by_where(const Node& node, Builder& b) {
@@ -105,11 +108,7 @@ Rules activation_rules() {
       {"softplus-by-sigmoid", {"Softplus"}, rounding, "Relu less the Log of a Sigmoid", softplus_by_sigmoid},
       {"softsign-by-abs", {"Softsign"}, rounding, "Abs, Add and Div", softsign_by_abs},
       {"thresholded-relu-by-where", {"ThresholdedRelu"}, exact, "Greater and Where", thresholded_relu_by_where},
-      {"thresholded-relu-by-shrink",
-       {"ThresholdedRelu"},
-       rounding,
-       "two Shrinks and a Relu",
-       thresholded_relu_by_shrink},
+      {"thresholded-relu-by-shrink", {"ThresholdedRelu"}, exact, "Shrinks and a Relu", thresholded_relu_by_shrink},
       {"shrink-by-where", {"Shrink"}, exact, "comparisons and Where", shrink_by_where},
   };
 }

@@ -271,6 +271,13 @@ TEST(Activations, MatchTheirFormulas) {
   expect_rules("swish-by-sigmoid", R"(<ir_version: 10, opset_import: ["" : 24]>)" + of_one("Swish <alpha = 1.5>"));
 }
 
+TEST(Activations, KeepSubnormalsThroughShrink) {
+  expect_rules("thresholded-relu-by-shrink",
+               R"(g (float[n] x) => (bool[] kept, bool[] same) {
+                 y = ThresholdedRelu<alpha = 0.0>(x)  kept = Cast<to = 9>(y)  same = Equal(x, y) })",
+               {{{"x", floats(with_edges({0x1p-149, 0x3p-130, 0x1p-126, 0.5, 7.9, 8, -0x1p-149}))}}});
+}
+
 TEST(Broadcasting, IsMadeExplicit) {
   expect_rules("broadcast-ranks broadcast-first broadcast-all",
                "g (float[n,3,1] a, float[4] b) => (float[] y) { y = Div(a, b) }");

@@ -90,11 +90,7 @@ double least_gap(const Range& x, const Range& y) { return std::max({x.low, -x.hi
 ValueRefs comparison_by_steps(const Node& node, Builder& b) {
   const auto [x, y] = b.inputs<2>();
   const auto is_positive = [least = least_gap(x.range(), y.range())](ValueRef gap) {
-    if (!may_be_nan(gap)) return step(gap, std::max(least, gap.range().low));
-    // What stands in for a ThresholdedRelu may round the very smallest floats to 0.
-    const bool may_be_lost =
-        !gap.range().whole && least < 0x1p-120 && largest_finite(gap.builder(), gap.type()) > largest_half;
-    return step(positive_part(may_be_lost ? gap * 0x1p30 : gap), std::max(least, gap.range().low));
+    return step(may_be_nan(gap) ? positive_part(gap) : gap, std::max(least, gap.range().low));
   };
   ValueRef fails;
   if (node.is("Equal")) {

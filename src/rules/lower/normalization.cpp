@@ -1,6 +1,7 @@
 // Layer, RMS, group, instance, batch, Lp and local response normalization.
 #include <cmath>
 
+#include "ops/traits.hpp"
 #include "rules/lower/layers.hpp"
 
 namespace onnxfit {
@@ -22,6 +23,28 @@ ValueRef widened(ValueRef x) {
 ValueRef divided(ValueRef x, ValueRef deviation, const Dims& axes) {
   const double bound = std::sqrt(static_cast<double>(count_along(x, axes).high())) * 1.01;
   return promise(x / deviation, {-bound, bound});
+}
+
+/// Whether a mask's fill, a stored number too large to have a fraction, is a few elementwise steps or moves away.
+bool may_hold_fill(const Value* x, int steps = 6) {
+  if (x == nullptr || !is_float(x->fact.type)) return false;
+  if (x->is_constant()) return x->fact.range().is_finite() && x->fact.range().magnitude() >= 0x1p24;
+  const Node* producer = steps > 0 ? producer_with(x, Trait::elementwise | Trait::moves_data) : nullptr;
+  return producer != nullptr && std::ranges::any_of(producer->inputs(), [&](const Value* operand) {
+           return may_hold_fill(operand, steps - 1);
+         });
+}
+
+/// Each row less its first element, which a norm takes no notice of.
+ValueRef less_first(ValueRef x, const Dims& axes) {
+  ValueRef first = x;
+  for (const int64_t axis : axes) first = slice(first, axis, 0, 1);
+  return x - first;
+}
+
+/// A row that is filled throughout has to come out as 0, but one rounding in the mean of -1e9 is 64.
+ValueRef with_even_rows_at_zero(ValueRef x, const Dims& axes) {
+  return may_hold_fill(x.value()) ? less_first(x, axes) : x;
 }
 
 ValueRef standardized(ValueRef x, const Dims& axes, double epsilon) {
@@ -57,12 +80,11 @@ void require_no_statistics(const Node& node) {
 ValueRefs layer_norm_as_arithmetic(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
   const Dims axes = normalized_axes(node, x);
-  const ValueRef wide = widened(x);
-  const ValueRef mean = reduce("ReduceMean", wide, axes, true);
-  const ValueRef centered = wide - mean;
+  const ValueRef wide = widened(with_even_rows_at_zero(x, axes));
+  const ValueRef centered = wide - reduce("ReduceMean", wide, axes, true);
   const ValueRef deviation = root_mean_square(centered, axes, epsilon_of(node));
   return {plus(times(cast(divided(centered, deviation, axes), x.type()), scale), bias),
-          node.is_used(1) ? cast(mean, b.result(1).type()) : ValueRef(),
+          node.is_used(1) ? cast(reduce("ReduceMean", widened(x), axes, true), b.result(1).type()) : ValueRef(),
           node.is_used(2) ? cast(1 / deviation, b.result(2).type()) : ValueRef()};
 }
 
@@ -70,9 +92,9 @@ ValueRefs layer_norm_as_arithmetic(const Node& node, Builder& b) {
 ValueRefs layer_norm_as_instance_norm(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
   require_no_statistics(node);
-  const int64_t axis = normalized_axes(node, x).front();
-  const ValueRef values = standardized_as_instances(x, 1, x.shape().part(0, axis).count(),
-                                                    {x.shape().part(axis, x.rank()).count()}, epsilon_of(node));
+  const Dims axes = normalized_axes(node, x);
+  const ValueRef values = standardized_as_instances(
+      with_even_rows_at_zero(x, axes), 1, x.shape().part(0, axes[0]).count(), {count_along(x, axes)}, epsilon_of(node));
   return {plus(times(values, scale), bias)};
 }
 
@@ -127,7 +149,7 @@ ValueRefs instance_norm_as_layer_norm(const Node& node, Builder& b) {
   const auto [x, scale, bias] = b.inputs<3>();
   const Shape rows{x.size(0), x.size(1), x.shape().part(2, x.rank()).count()};
   // A LayerNormalization may take the variance as E[x^2] - E[x]^2, which needs a mean near 0.
-  const ValueRef lines = reshape(x, rows), shifted = lines - slice(lines, 2, 0, 1);
+  const ValueRef shifted = less_first(reshape(x, rows), {2});
   const ValueRef values = reshape(standardized_as_layer(shifted, rows, epsilon_of(node)), x.shape());
   return {plus(times(values, per_channel(scale, x)), per_channel(bias, x))};
 }

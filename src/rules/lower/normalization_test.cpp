@@ -1,3 +1,4 @@
+#include "rules/expectations_test.hpp"
 #include "rules/family_test.hpp"
 
 namespace onnxfit::test {
@@ -21,6 +22,14 @@ TEST(Normalization, LayerAndRms) {
                     rewrite_options);
     family.holds_on(model("float[] y", "y = RMSNormalization<axis={}>(x, s)"), rewrite_options);
   });
+}
+
+TEST(Normalization, GivesZerosForARowThatAMaskFills) {
+  const std::string text = R"(g (bool[2,1,1] is_padding, float[2,3,5] x) => (float[] y)
+    <float fill = {-1e9}, float[5] s = {1,2,3,4,5}> {
+    masked = Where(is_padding, fill, x)  y = LayerNormalization<axis = 1>(masked, s) })";
+  expect_rules("layer-norm-as-arithmetic layer-norm-as-instance-norm", text,
+               {{{"is_padding", Tensor::from_ints(Type::boolean, {2, 1, 1}, {1, 0})}, {"x", distinct({2, 3, 5})}}});
 }
 
 TEST(Normalization, OverChannels) {

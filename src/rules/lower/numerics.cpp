@@ -25,12 +25,16 @@ ValueRef as_flag(ValueRef zero_or_one) { return carry(promise(zero_or_one, {0, 1
 
 ValueRef as_number(ValueRef flag, Type type) { return carry(flag, type); }
 
+double least_positive(ValueRef x) {
+  return std::max(x.range().low, x.range().whole ? 1 : x.type() == Type::f16 ? 0x1p-24 : 0x1p-149);
+}
+
 // Each round multiplies what is still below 1 by the gain, until the least has reached 1.
 ValueRef step(ValueRef x, double least) {
   const bool is_half = largest_finite(x.builder(), x.type()) == largest_half;
   require(x.type() != Type::f64, "needs float, not double");
   const double gain = is_half ? 0x1p15 : 0x1p50;
-  double reached = std::max(least, x.range().whole ? 1 : x.type() == Type::f16 ? 0x1p-24 : 0x1p-149);
+  double reached = std::max(least, least_positive(x));
   x = clip(x, 0, 1);
   while (reached < 1) {
     x = clip(x * gain, 0, 1);

@@ -20,6 +20,8 @@ bool is_scalar_beside(ValueRef x, ValueRef other);
 ValueRef as_flag(ValueRef zero_or_one);
 /// A bool as 0 or 1.
 ValueRef as_number(ValueRef flag, Type type = Type::f32);
+/// No element of the float `x` lies between 0 and this.
+double least_positive(ValueRef x);
 /// 1 where the float `x` is above 0, else 0, from Mul and Clip alone. No element is between 0 and `least`.
 ValueRef step(ValueRef x, double least = 0);
 /// Integers as floats, held within whole bounds that a float holds exactly. Casting keeps order, so what it rounds or
