@@ -85,9 +85,14 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   return trials;
 }
 
-bool any_output_jumps(const NamedTensors& expected, const NamedTensors& actual, double slack) {
-  return std::ranges::any_of(expected, [&](const auto& output) {
-    return !actual.contains(output.first) || compare(output.second, actual.at(output.first), slack).jumps();
+/// Whether the results differ only as a device's do that is sound. An NPU takes its functions from tables, whose error
+/// near 0 does not shrink with the result. Any device may read subnormal weights as 0, and many of those add up.
+bool is_near(const NamedTensors& expected, const NamedTensors& actual, bool is_half) {
+  const auto is_small = [&](const Comparison::Gap& gap) { return is_half ? !gap.is_jump : gap.size < 1e-30; };
+  return std::ranges::all_of(expected, [&](const auto& output) {
+    if (!actual.contains(output.first)) return false;
+    const Comparison found = compare(output.second, actual.at(output.first), is_half ? half_slack : runtime_slack);
+    return found.other_form.empty() && std::ranges::all_of(found.gaps, is_small);
   });
 }
 
@@ -99,9 +104,9 @@ void compare_results(const Model& model, const Trials& trials, const std::vector
   Tally tally;
   for (size_t i = 0; i < outputs.size() && !tally.has_failed(); ++i) {
     if (trials.undefined.contains(i)) continue;
-    // An NPU takes its functions from tables, whose error near 0 does not shrink with the result.
-    const bool is_near = is_half && !any_output_jumps(trials.expected[i], outputs[i], half_slack);
-    tally.add(is_near ? Trial{Trial::Outcome::agreed} : oracle.judge(trials.inputs[i], trials.expected[i], outputs[i]),
+    tally.add(is_near(trials.expected[i], outputs[i], is_half)
+                  ? Trial{Trial::Outcome::agreed}
+                  : oracle.judge(trials.inputs[i], trials.expected[i], outputs[i]),
               !is_half && i < trials.ordinary, fmt::format("input {}", i + 1));
   }
   const Verification verdict = tally.verdict();

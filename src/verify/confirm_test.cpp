@@ -101,6 +101,12 @@ TEST_F(FakeOpenCv, OneWrongResultAmongRightOnesIsAFailure) {
   EXPECT_EQ(ask_with(second_is_wrong).verdict, Verdict::miscomputed);
 }
 
+TEST_F(FakeOpenCv, MayReadSubnormalWeightsAsZero) {
+  test::write_model("g (float[8,1] x) => (float[8,2] y) <float[2] w = {1, 1e-35}> { y = Mul(x, w) }", model_);
+  EXPECT_TRUE(ask_with("return [self.x * [1.0000001, 0]]").accepted());
+  EXPECT_EQ(ask_with("return [self.x * [1, 1e-20]]").verdict, Verdict::miscomputed);
+}
+
 TEST_F(FakeOpenCv, TelemetryIsOff) {
   EXPECT_EQ(ask_with("raise RuntimeError(os.environ['ORT_DISABLE_TELEMETRY'])").message, "1");
 }

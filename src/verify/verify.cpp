@@ -24,6 +24,9 @@ using Outcome = Trial::Outcome;
 
 /// In the units of work_of(): about a second.
 constexpr double work_budget = 4e8;
+/// A model with less work than this has so few values in a run that each style is drawn several times.
+constexpr double tiny_work = 2000;
+constexpr int rounds_if_tiny = 3;
 constexpr int sizes_to_try = 3, draws_per_style = 3, edge_axes = 4;
 /// Past what 16, 12, 10 and 8 bits count.
 constexpr int64_t long_sizes[] = {66000, 4100, 1030, 260};
@@ -264,12 +267,12 @@ class Verifier {
     const int all = static_cast<int>(styles().size()), fewest = generator.has_masks_or_indices() ? 4 : 2;
     const auto is_pinned = [&](const Port& port) { return options_.pinned.contains(port.name); };
     const int sets = std::ranges::all_of(model_.inputs, is_pinned) ? 1
-                     : is_first                                    ? std::clamp(affordable, fewest, all)
-                                                                   : std::clamp(affordable / 4, 1, all / 2);
+                     : is_first ? std::clamp(affordable, fewest, work < tiny_work ? all * rounds_if_tiny : all)
+                                : std::clamp(affordable / 4, 1, all / 2);
     Progress progress("verifying" + where, sets);
     int accepted = 0;
     for (int i = 0; i < sets && !is_over(); ++i, progress.advance()) {
-      const Style& style = styles()[i];
+      const Style& style = styles()[i % all];
       if (options_.half && !style.is_ordinary()) continue;
       if (try_style(generator, style, accepted == 0, where)) ++accepted;
       if (accepted == 0 && i == 1) break;

@@ -18,4 +18,4 @@ def load_whole(job: Job, options: Any, providers: Any = None) -> Any:
         if "fallback to CPU EP" not in str(error):
             raise
         operators = sorted(set(re.findall(r", type: (\w+)", job.log())))
-        raise FallbackError(f"left to the CPU provider: {', '.join(operators) or 'some nodes'}") from error
+        raise FallbackError(f"left to the CPU provider: {', '.join(operators)}".rstrip(": ")) from error

@@ -46,6 +46,9 @@ class Survey {
 
   SurveyResult run() && {
     find_opsets();
+    for (const Constraint& constraint : target_.constraints->refuses) {
+      if (file_.graphs == 0 && !constraint.witness.empty()) witnesses_.push_back(constraint.witness);
+    }
     file_.save();
     while (file_.since_last_cause < request_.patience && (!request_.graphs || file_.graphs < *request_.graphs)) {
       const Progress progress(fmt::format("surveying {}: {} tried, {} found, {} of {} since the last", compiler_.name(),
@@ -101,9 +104,12 @@ class Survey {
                              largest_batch);
   }
 
-  /// A graph that `check` passes: as it was drawn, or as `fix` writes it.
+  /// A graph that `check` passes: as it was drawn, or as `fix` writes it. The witnesses come first, since `fix` finds
+  /// the gap in a constraint that is too narrow.
   std::optional<Example> next_example(Rng& rng, int opset) {
-    const auto graph = source_.draw(rng.between(0, std::numeric_limits<int64_t>::max() - 1), target_.open_shapes);
+    const auto graph = witnesses_.empty()
+                           ? source_.draw(rng.between(0, std::numeric_limits<int64_t>::max() - 1), target_.open_shapes)
+                           : next_witness();
     if (!graph) return std::nullopt;
     if (auto plain = rng.flip() ? at_opset(*graph, opset) : std::nullopt) {
       if (!is_foreseen(*plain, target_)) return plain;
@@ -111,6 +117,12 @@ class Survey {
     }
     auto result = fitted(*graph, target_, opset, rng.flip());
     return result && !is_foreseen(*result, target_) ? std::move(result) : std::nullopt;
+  }
+
+  std::optional<Example> next_witness() {
+    const std::string text = std::move(witnesses_.back());
+    witnesses_.pop_back();
+    return Example::of(decode_model(encode_witness(text)));
   }
 
   void learn(const Example& example, const Confirmation& answer) {
@@ -150,6 +162,7 @@ class Survey {
   SurveyResult result_;
   std::vector<int> opsets_;
   size_t batch_size_ = largest_batch / 2;
+  std::vector<std::string> witnesses_;
   std::vector<Model> accepted_;
   std::map<std::string, int> doubts_;
 };

@@ -77,6 +77,14 @@ TEST_F(Survey, ReportsAConstraintThatTheCompilerDoesNotBearOut) {
   EXPECT_EQ(test::ops_of(parse_model(result.needless[0].model)), "Mul");
 }
 
+TEST_F(Survey, FindsTheGapThatFixTakesThroughAConstraint) {
+  write_file(folder_ / "narrow.toml", R"(extends = 'opset-17'
+    refuses = [{ op = 'Softsign', witness = 'g (float[3] x) => (float[3] y) { y = Softsign(x) }' }])");
+  const SurveyResult result = run(FakeCompiler("! has Abs"), 1, folder_ / "narrow.toml");
+  ASSERT_EQ(result.causes.size(), 1);
+  EXPECT_TRUE(result.causes[0].constraint.starts_with("abs-")) << result.causes[0].constraint;
+}
+
 // Cut out alone, the Sin reads an input of the model, which the target file knows to crash the compiler too.
 TEST(Lessons, DoNotBlameAPieceThatFailsForAKnownCause) {
   const FakeCompiler fake("if has Sin && (has Erf || ! (has Neg || has Sigmoid)); then kill -9 $$; fi");
@@ -87,7 +95,7 @@ TEST(Lessons, DoNotBlameAPieceThatFailsForAKnownCause) {
   const Example whole = *Example::of(test::model_of("g (float[3] x) => (y) { a = Neg(x)  b = Sin(a)  y = Erf(b) }"));
   const auto lesson = learn_from(whole, ask(*compiler, whole), *compiler, target);
   ASSERT_TRUE(lesson);
-  EXPECT_TRUE(lesson->witness.contains("Erf")) << lesson->witness;
+  EXPECT_TRUE(lesson->is_witnessed && lesson->graph.contains("Erf")) << lesson->graph;
 }
 
 TEST(Batches, FindEachFailingExampleInFewCompiles) {

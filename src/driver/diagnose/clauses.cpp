@@ -28,7 +28,8 @@ class Describer {
 
   std::vector<Candidate> describe() && {
     for (const Attribute& attribute : node_.node.attributes) describe_attribute(attribute.name);
-    for (const char* key : {"equation", "batch_broadcast", "last_window"}) add_list(key, likely);
+    for (const char* key : {"equation", "last_window"}) add_list(key, likely);
+    if (has_trait(node_.node, Trait::multiplies_matrices)) add_list("batch_broadcast", likely);
     if (is_elementwise(node_.node)) describe_broadcast();
     for (size_t i = 0; i < node_.onnx_node.inputs.size(); ++i)
       describe_tensor(fmt::format("input{}", i), node_.input(i));

@@ -33,9 +33,10 @@ bool is_spoiled_by_half(const Example& example) try {
   const Session exact = Session::of(example.model), rough = Session::of(rounded);
   return std::ranges::any_of(example.samples, [&](const NamedTensors& given) {
     const NamedTensors sample = rounded_to_half(given), expected = exact.run(sample), actual = rough.run(sample);
-    // Half of the slack is left for the device's own arithmetic.
+    // Half of the slack is left for the device's own arithmetic. Some NPUs have no infinity or NaN to give.
     return std::ranges::any_of(expected, [&](const auto& output) {
-      return compare(output.second, actual.at(output.first), half_slack / 2).jumps();
+      return (is_float(output.second.type()) && !output.second.range().is_finite()) ||
+             compare(output.second, actual.at(output.first), half_slack / 2).jumps();
     });
   });
 } catch (const ReferenceError&) {

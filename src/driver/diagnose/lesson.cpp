@@ -111,14 +111,15 @@ class Study {
     return failed;
   }
 
-  std::string witness() {
+  /// Puts the smallest graph into the lesson, and tries whether its text alone fails too.
+  void write_down(Lesson& lesson) {
     try {
-      std::string text = witness_text(smallest().model);
+      lesson.graph = witness_text(smallest().model);
       const TemporaryFolder folder;
-      write_file(folder / "witness.onnx", encode_witness(text));
-      return symptom_.shown_by(confirm(compiler_, folder / "witness.onnx", {.is_searching = true})) ? text : "";
+      write_file(folder / "witness.onnx", encode_witness(lesson.graph));
+      lesson.is_witnessed = symptom_.shown_by(confirm(compiler_, folder / "witness.onnx", {.is_searching = true}));
     } catch (const Error&) {
-      return {};
+      lesson.graph.clear();
     }
   }
 
@@ -148,9 +149,13 @@ std::string Lesson::text(const Form& form) const {
   if (answer.verdict != Verdict::refused) text += fmt::format("effect = \"{}\"\n", name_of(effect_of(answer.verdict)));
   const bool has_own_words = answer.verdict == Verdict::refused || answer.verdict == Verdict::fallback;
   if (has_own_words && !says.empty()) text += fmt::format("says = {}\n", toml_string(says));
-  if (witness.empty() && answer.verdict == Verdict::miscomputed) text += "only_if = \"the data brings it out\"\n";
+  if (!is_witnessed && answer.verdict == Verdict::miscomputed) text += "only_if = \"the data brings it out\"\n";
   text += "evidence = \"measured\"\n";
-  return witness.empty() ? text : text + fmt::format("witness = '''{}'''\n", witness);
+  if (is_witnessed) return text + fmt::format("witness = '''{}'''\n", graph);
+  const std::string note =
+      fmt::format("With other weights or inputs, this failed: {}\n{}", printable(answer.message), graph);
+  if (!graph.empty()) text += fmt::format("# {}\n", fmt::join(split_at(note, '\n'), "\n# "));
+  return text;
 }
 
 std::optional<Lesson> learn_from(const Example& example, const Confirmation& failure, Compiler& compiler,
@@ -180,7 +185,7 @@ std::optional<Lesson> learn_from(const Example& example, const Confirmation& fai
   if (runnable && seen.culprits.size() == 1 && !lesson.widest.clauses.empty() && !accepted.empty())
     lesson.widest.ops.append_range(study.failing_siblings(*seen.culprits[0], failure.verdict));
   lesson.id = id_for(seen, lesson.widest);
-  lesson.witness = study.witness();
+  study.write_down(lesson);
   return lesson;
 }
 

@@ -20,8 +20,10 @@ struct Lesson {
   Confirmation answer;
   /// The part of the compiler's message that names nothing of the model.
   std::string says;
-  /// ONNX text. Empty if the failure does not show without the model's own weights or data.
-  std::string witness;
+  /// That model as ONNX text, without its weights. Empty if it has no such text.
+  std::string graph;
+  /// The failure shows on the text, and so without the model's own weights or data.
+  bool is_witnessed = false;
 
   /// A [[refuses]] table.
   std::string text(const Form& form) const;

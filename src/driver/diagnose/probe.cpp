@@ -86,7 +86,8 @@ std::string constraints_on(const std::string& op, const std::vector<const ProbeA
     const Lesson lesson{.id = fmt::format("{}-{}", lowercase(op), forbidden.size()),
                         .answer = each->answer,
                         .says = Symptom(each->answer, *model.graph).fragment_of(each->answer.message),
-                        .witness = witness_text(model)};
+                        .graph = witness_text(model),
+                        .is_witnessed = true};
     text += "\n" + lesson.text(form);
   }
   return text;

@@ -298,13 +298,32 @@ void head(Program& p) {
   }
 }
 
+/// Positions and counts, as they are worked out between float layers.
+void whole_numbers(Program& p) {
+  const Variable x = features(p), scaled = p.add("Clip", {with(p, "Mul", x, 8), number(p, -20), number(p, 20)});
+  const Type type = p.rng.flip() ? i32 : i64;
+  Variable count = p.add(call("Cast", {{"to", number_of(type)}}), {scaled});
+  for (int64_t steps = p.rng.between(1, 2); steps > 0; --steps) {
+    switch (p.rng.between(0, 4)) {
+      case 0: count = p.add(p.rng.one_of({"Abs", "Neg", "Sign"}), {count}); break;
+      case 1: count = p.add(p.rng.one_of({"ReduceMax", "ReduceMean", "ReduceSum"}), {count, p.ints({-1})}); break;
+      case 2: count = p.add("CumSum", {count, p.scalar(i64, -1)}); break;
+      default: {
+        const Variable operand = p.scalar(type, p.rng.one_of({2, 3, 8, 10}));
+        count = p.add(p.rng.one_of({"Add", "Div", "Div", "Max", "Mod", "Mul"}), {count, operand});
+      }
+    }
+  }
+  p.add("Cast <to = 1>", {count});
+}
+
 }  // namespace
 
 Step any_block(Rng& rng) {
   // clang-format off
   return rng.one_of({convolution, convolution, convolution, squeeze_and_excite, feed_forward, normalization,
                      normalization, attention, attention, tokens_of_image, from_tokens, rearranging, rearranging, pyramid,
-                     embedding, recurrence, head});
+                     embedding, recurrence, head, whole_numbers});
   // clang-format on
 }
 
