@@ -35,6 +35,11 @@ Cause cause_of(const UserFunction& function) {
           .remedy = "it becomes its function from " + function.file.string()};
 }
 
+std::string_view verb_of(CheckResult::NextStep step) {
+  using enum CheckResult::NextStep;
+  return step == fix ? "fix" : step == split ? "split" : "quantize";
+}
+
 /// "onnxfit split m.onnx -t npu -o m.npu.stages"
 std::string command_start(std::string_view verb, const Path& model, const std::string& typed_target) {
   const std::string suffix = short_name_of_target(typed_target);
@@ -70,13 +75,13 @@ CheckResult diagnosis(const SourceModel& source, const Target& target, const std
   const bool needs_sizes = std::ranges::contains(result.causes, name_of(Code::open_shape), &Cause::code);
   ModelOptions options = needs_sizes ? with_example_shapes(source) : source.options();
   result.next_step = result.fixable ? CheckResult::NextStep::fix : CheckResult::NextStep::split;
-  std::string_view verb = result.fixable ? "fix" : "split";
   if (unquantized(source.original(), target, options.bits)) {
-    result.next_step = CheckResult::NextStep::quantize, verb = "quantize";
+    result.next_step = CheckResult::NextStep::quantize;
     if (options.samples.empty()) options.samples = {"samples"};
     options.bits = target.constraints->quantized.most_bits();
   }
-  result.next_command = command_start(verb, source.original().path, typed_target) + option_words(options);
+  result.next_command =
+      command_start(verb_of(result.next_step), source.original().path, typed_target) + option_words(options);
   return result;
 }
 

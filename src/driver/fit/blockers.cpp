@@ -67,7 +67,7 @@ std::optional<Blocker> unquantized(const Model& model, const Target& target, std
 
 std::vector<Blocker> blockers_in(const Model& original, const Target& target, std::optional<int64_t> bits) {
   if (const auto floats = unquantized(original, target, bits)) {
-    std::vector<Blocker> blockers = blockers_once_quantized(original, target, 8);
+    std::vector<Blocker> blockers = blockers_once_quantized(original, target, usual_bits);
     blockers.insert(blockers.begin(), *floats);
     return blockers;
   }

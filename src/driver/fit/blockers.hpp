@@ -14,6 +14,9 @@ std::vector<Blocker> blockers_in(const Model& original, const Target& target, st
 /// The same, and what the user's samples show.
 std::vector<Blocker> blockers_in(const SourceModel& source, const Target& target);
 
+/// What a float model is taken to be quantized to, to find its other causes on a chip without floats.
+inline constexpr int64_t usual_bits = 8;
+
 /// The cause against a float model, if the target takes only quantized ones. No rewrite can remove it.
 std::optional<Blocker> unquantized(const Model& model, const Target& target, std::optional<int64_t> bits);
 

@@ -97,7 +97,7 @@ Fit fit(const SourceModel& source, const Target& target, const FitOptions& optio
   const Model& canonical = restricted ? restricted->model : source.canonical();
   if (const auto floats = unquantized(source.original(), target, source.options().bits)) {
     ModelOptions quantizing = source.options();
-    quantizing.bits = 8;
+    quantizing.bits = usual_bits;
     Fit once_quantized = fit(canonical, target, quantizing, options);
     once_quantized.legalization.blockers.insert(once_quantized.legalization.blockers.begin(), *floats);
     return once_quantized;
