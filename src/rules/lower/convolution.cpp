@@ -5,6 +5,7 @@
 #include "rules/lower/layers.hpp"
 #include "rules/lower/special_values.hpp"
 #include "rules/lower/window.hpp"
+#include "support/integers.hpp"
 
 namespace onnxfit {
 namespace {
@@ -106,6 +107,25 @@ ValueRefs conv_sample_by_sample(const Node& node, Builder& b) {
   for (const ValueRef sample : chunks(x, 0, x.dim(0)))
     results.push_back(b.repeat(node, {sample, weights, bias}).front());
   return {concat(results, 0)};
+}
+
+// The padded samples lie one below the other, each in a whole number of strides. A window that spans two is dropped.
+ValueRefs conv_of_stacked_samples(const Node& node, Builder& b) {
+  const auto [x, weights, bias] = b.inputs<3>();
+  only_if(x.dim(0) > 1);
+  Window window = window_of(node, x);
+  const Shape given = x.shape(), wanted = b.result().shape();
+  const int64_t samples = x.dim(0), stride = window.strides[0], above = window.before[0];
+  const int64_t rows = ceil_div(above + x.dim(2) + window.after[0], stride), below = rows * stride - above - x.dim(2);
+  const int64_t line = element_count(std::span<const int64_t>(x.dims()).subspan(3));
+  const ValueRef planes = transpose(reshape(x, {1, samples, given[1], given[2] * line}), {0, 2, 1, 3});
+  const ValueRef tall =
+      reshape(pad_axis(planes, 3, above * line, below * line), given.with(0, 1).with(2, samples * rows * stride));
+  window.before[0] = 0;
+  window.after[0] = std::max<int64_t>(window.span(0) - stride, 0);
+  const Expr new_line = wanted.part(3, wanted.rank()).count();
+  const ValueRef all = reshape(convolve(node, {tall, weights, bias}, window), {1, wanted[1], samples, new_line * rows});
+  return {reshape(transpose(slice(all, 3, 0, wanted[2] * new_line), {0, 2, 1, 3}), wanted)};
 }
 
 ValueRefs conv_without_dilation(const Node& node, Builder& b) {
@@ -263,6 +283,7 @@ Rules convolution_rules() {
       {"conv-then-bias", both, rounding, "one with no bias, and an Add", conv_then_bias},
       {"conv-group-by-group", both, rounding, "one for each group", conv_group_by_group},
       {"conv-sample-by-sample", both, rounding, "one for each sample of the batch", conv_sample_by_sample},
+      {"conv-of-stacked-samples", {"Conv"}, rounding, "one over a single, taller sample", conv_of_stacked_samples},
       {"conv-without-dilation", both, rounding, "one with zeros in its kernel", conv_without_dilation},
       {"conv-then-slice", {"Conv"}, rounding, "one with no stride, and Slices", conv_then_slice},
       {"conv-as-matmul", {"Conv"}, rounding, "Slices and a MatMul", conv_as_matmul},

@@ -133,6 +133,14 @@ ValueRefs average_pool_axis_by_axis(const Node& node, Builder& b) {
   return {averaged(node, b.input(0), x, scale)};
 }
 
+ValueRefs pool_of_one_sample(const Node& node, Builder& b) {
+  const ValueRef x = b.input(0);
+  only_if(x.dim(0) > 1);
+  require_no_indices(node);
+  const ValueRef sample = reshape(x, x.shape().with(0, 1).with(1, x.size(0) * x.size(1)));
+  return {reshape(b.op(node.op, {sample}, node.attributes), b.result().shape())};
+}
+
 ValueRefs pool_of_image(const Node& node, Builder& b) {
   const ValueRef x = b.input(0);
   only_if(x.rank() == 3);
@@ -313,6 +321,7 @@ Rules pooling_rules() {
       {"pool-with-explicit-pads", pools, exact, "one with its pads written out, and no ceil_mode",
        pool_with_explicit_pads},
       {"pool-of-image", pools, rounding, "one over an image of height 1", pool_of_image},
+      {"pool-of-one-sample", pools, exact, "one with the batch among the channels", pool_of_one_sample},
       {"pool-in-two-passes", pools, rounding, "two pools over fewer axes", pool_in_two_passes},
       {"max-pool-after-padding",
        {"MaxPool"},

@@ -27,7 +27,8 @@ TEST(Conv, InEveryForm) {
   Family family{"conv-with-explicit-pads", "conv-after-padding",       "conv-of-image",
                 "conv-plane-by-plane",     "conv-then-bias",           "conv-group-by-group",
                 "conv-sample-by-sample",   "conv-without-dilation",    "conv-then-slice",
-                "conv-as-matmul",          "conv-transpose-then-crop", "conv-transpose-as-conv"};
+                "conv-as-matmul",          "conv-transpose-then-crop", "conv-transpose-as-conv",
+                "conv-of-stacked-samples"};
   for_seeds(20, [&](Rng& rng) {
     const int64_t axes = rng.between(1, 3);
     const int64_t groups = rng.between(1, 2);
@@ -57,10 +58,10 @@ TEST(Col2Im, AddsUpItsBlocks) {
 }
 
 TEST(Pool, InEveryForm) {
-  Family family{"pool-with-explicit-pads",    "pool-of-image",          "pool-in-two-passes",
-                "max-pool-after-padding",     "max-pool-of-max-pool",   "max-pool-tap-by-tap",
-                "average-pool-after-padding", "average-pool-as-conv",   "average-pool-tap-by-tap",
-                "average-pool-as-matmuls",    "lp-pool-as-average-pool"};
+  Family family{
+      "pool-with-explicit-pads", "pool-of-image",           "pool-of-one-sample",      "pool-in-two-passes",
+      "max-pool-after-padding",  "max-pool-of-max-pool",    "max-pool-tap-by-tap",     "average-pool-after-padding",
+      "average-pool-as-conv",    "average-pool-tap-by-tap", "average-pool-as-matmuls", "lp-pool-as-average-pool"};
   for_seeds(40, [&](Rng& rng) {
     const int64_t axes = rng.between(1, 3);
     const std::string op = rng.one_of(
@@ -68,7 +69,7 @@ TEST(Pool, InEveryForm) {
     // ONNX Runtime 1.24 miscounts padding that differs between the ends or the axes, so that is tested in opset 18.
     const bool counts_pads = op.contains("count");
     const std::string attributes = geometry(rng, counts_pads ? 1 : axes, axes == 3 ? 3 : 4, counts_pads).attributes;
-    family.holds_on(fmt::format("g (float[1,2,{}] x) => (float[] y) {{ y = {}{}, ceil_mode={:d}>(x) }}",
+    family.holds_on(fmt::format("g (float[2,2,{}] x) => (float[] y) {{ y = {}{}, ceil_mode={:d}>(x) }}",
                                 listed(rng.ints(counts_pads ? 1 : axes, 7, 8)), op, attributes,
                                 !attributes.contains("auto_pad") && rng.flip()),
                     {.half_floats = rng.flip()});
