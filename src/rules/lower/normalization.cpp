@@ -163,6 +163,14 @@ ValueRefs instance_norm_at_rank(const Node& node, Builder& b) {
   return {reshape(b.repeat(node, {reshape(x, shape), scale, bias}).front(), x.shape())};
 }
 
+ValueRefs instance_norm_of_one_sample(const Node& node, Builder& b) {
+  const auto [x, scale, bias] = b.inputs<3>();
+  only_if(x.dim(0) > 1);
+  const auto for_all = [&](ValueRef vector) { return flatten(expand(vector, {x.size(0), x.size(1)})); };
+  const ValueRef sample = reshape(x, x.shape().with(0, 1).with(1, x.size(0) * x.size(1)));
+  return {reshape(b.repeat(node, {sample, for_all(scale), for_all(bias)}).front(), x.shape())};
+}
+
 ValueRefs batch_norm_as_arithmetic(const Node& node, Builder& b) {
   const auto [x, scale, bias, mean, variance] = b.inputs<5>();
   const auto laid_out = [&](ValueRef operand) {
@@ -261,6 +269,11 @@ Rules normalization_rules() {
        "one over a single axis",
        instance_norm_at_rank<3>},
       {"instance-norm-at-rank-4", {"InstanceNormalization"}, rounding, "one over an image", instance_norm_at_rank<4>},
+      {"instance-norm-of-one-sample",
+       {"InstanceNormalization"},
+       rounding,
+       "one with the batch among the channels",
+       instance_norm_of_one_sample},
       {"batch-norm-as-arithmetic", {"BatchNormalization"}, rounding, "Mul and Add", batch_norm_as_arithmetic},
       {"lp-norm-as-arithmetic", {"LpNormalization"}, rounding, "a mean and arithmetic", lp_norm_as_arithmetic},
       {"mean-variance-norm-as-arithmetic",

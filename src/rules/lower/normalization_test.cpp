@@ -33,9 +33,9 @@ TEST(Normalization, GivesZerosForARowThatAMaskFills) {
 }
 
 TEST(Normalization, OverChannels) {
-  Family family{"group-norm-as-instance-norm", "instance-norm-as-arithmetic",     "instance-norm-as-layer-norm",
-                "instance-norm-at-rank-3",     "instance-norm-at-rank-4",         "batch-norm-as-arithmetic",
-                "lp-norm-as-arithmetic",       "mean-variance-norm-as-arithmetic"};
+  Family family{"group-norm-as-instance-norm", "instance-norm-as-arithmetic",      "instance-norm-as-layer-norm",
+                "instance-norm-at-rank-3",     "instance-norm-at-rank-4",          "batch-norm-as-arithmetic",
+                "lp-norm-as-arithmetic",       "mean-variance-norm-as-arithmetic", "instance-norm-of-one-sample"};
   for_seeds(4, [&](Rng& rng) {
     const std::string shape = std::string(rng.flip() ? "n" : "2") + ",6," + listed(rng.ints(rng.between(1, 3), 3, 4));
     const std::string weights =
