@@ -59,8 +59,14 @@ Need computed(Need need) {
   return need;
 }
 
+Need computed_with_its_sign(Need need) {
+  need.contents.reset();
+  // Counted from the end, an index may name the same place as another.
+  return need.distinct_for != nullptr ? computed(std::move(need)) : need;
+}
+
 Need before_rounding(const Need& result) {
-  Need need = computed(result);
+  Need need = computed_with_its_sign(result);
   need.valid.whole = need.distinct_for != nullptr;
   need.is_divisor = need.is_mask = false;
   if (result.is_divisor) need.valid.low = std::max(need.valid.low, 1.0);

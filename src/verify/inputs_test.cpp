@@ -54,6 +54,15 @@ TEST(Inputs, ReachEveryRowOfATable) {
   EXPECT_EQ(Dims(seen.begin(), seen.end()), sequence(-7, 7));
 }
 
+TEST(Inputs, ReachNegativeIndicesThroughAClipAndACast) {
+  std::set<int64_t> seen;
+  for_styles(
+      R"(g (float[4] x, float[99] f) => (float[99] y, int64[99] i) <float low = {-4}, float high = {3}> {
+        held = Clip(f, low, high)  i = Cast<to = 7>(held)  y = Gather(x, i) })",
+      [&](const NamedTensors& outputs) { std::ranges::copy(outputs.at("i").ints(), std::inserter(seen, seen.end())); });
+  EXPECT_EQ(Dims(seen.begin(), seen.end()), sequence(-4, 4));
+}
+
 TEST(Inputs, ScatterToDistinctPlacesThatAreComputed) {
   for_styles(R"(g (float[48] canvas, int64[40,3] cell, float[40] u) => (float[48] y, int64[40] place)
                   <int64 one = {1}, int64 two = {2}, int64 width = {8}> {

@@ -64,8 +64,8 @@ NamedTensors sprinkled(NamedTensors inputs, std::initializer_list<double> values
 bool is_open_case(const Node& node, const Range& operand) {
   if (node.attributes.has("epsilon")) return operand.magnitude() > 0x1p60;
   const auto reduction = node.attr<std::string>("reduction", "");
-  const bool ranks = reduction == "min" || reduction == "max" || node.is("MaxPool") || node.is("ReduceLogSumExp") ||
-                     (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
+  const bool ranks = reduction == "min" || reduction == "max" || node.op.ends_with("MaxPool") ||
+                     node.is("ReduceLogSumExp") || (!is_elementwise(node) && numerics_of(node) == Numerics::orders);
   const bool gives_integer = has_trait(node, Trait::converts) && is_integer(node.output()->fact.type);
   return !operand.has_no_nan && (ranks || gives_integer);
 }
@@ -189,6 +189,12 @@ class Subject {
     return sources_.try_emplace({pins, options.bits.has_value()}, file(), options, false).first->second;
   }
 
+  static std::expected<NamedTensors, std::string> results_of(Chain& candidate, const NamedTensors& inputs) try {
+    return outputs_among(candidate.run(inputs), candidate.interface);
+  } catch (const ReferenceError& error) {
+    return std::unexpected(fmt::format("the fitted model fails: {} (on {})", error.what(), text_of(inputs)));
+  }
+
   /// `fitted`, `tipped` or `wrong`.
   Finding compared(Chain candidate) {
     Finding finding;
@@ -197,7 +203,7 @@ class Subject {
       for (const auto& [inputs, expected] : runs_) {
         // Its record may rule out these sizes, or values that are not finite.
         if (!admit(inputs, candidate.interface)) continue;
-        const auto actual = outputs_among(candidate.run(inputs), candidate.interface);
+        const auto actual = results_of(candidate, inputs);
         if (!actual && meets_open_case(inputs)) continue;
         if (!actual) return {wrong, actual.error()};
         const Trial trial = oracle_.judge(inputs, expected, *actual);
@@ -208,7 +214,7 @@ class Subject {
       }
       return finding;
     } catch (const ReferenceError& error) {
-      return {wrong, fmt::format("the fitted model fails: {}", error.what())};
+      return {wrong, fmt::format("the fitted model does not load: {}", error.what())};
     }
   }
 

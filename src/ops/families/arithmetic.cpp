@@ -91,7 +91,7 @@ Need before_product(const Node& node, size_t position, const Need& result) {
 
 /// A limit that the node enforces is no need of its operand.
 Need before_limit(const Node& node, size_t, const Need& result) {
-  Need need = computed(result);
+  Need need = computed_with_its_sign(result);
   const Range reached = node.output()->fact.range();
   for (Range* range : {&need.valid, &need.domain}) {
     if (need.distinct_for != nullptr && range == &need.valid) {

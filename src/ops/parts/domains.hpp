@@ -26,6 +26,8 @@ Dims last_of(Dims dims, int64_t count);
 Range narrowed(const Range& earlier, const Range& later);
 /// An index that is computed is taken to count from the front.
 Need computed(Need need);
+/// The same for a rounding or a limit, after which an index may still be negative.
+Need computed_with_its_sign(Need need);
 /// Rounding gives a whole number whatever goes in.
 Need before_rounding(const Need& result);
 Need all_columns_together(const Needs& needs);

@@ -6,13 +6,12 @@
 namespace onnxfit {
 namespace {
 
-// f(x)  ->  f(Identity(x)), where x is an input of the model that only f reads. A compiler that minds how an input is
-// shared sees through an Identity.
+// f(x)  ->  f(Identity(x)), where x is an input of the model
 ValueRefs behind_identity(const Node& node, Builder& b) {
   if (!node.subgraphs().empty() || node.is("Identity") || node.is_materialization) return {};
   ValueRefs operands = b.all_inputs();
   const auto is_input = [](ValueRef x) {
-    return x && x.value()->is_input() && x.value()->only_user() != nullptr && x.fact().container == Container::tensor;
+    return x && x.value()->is_input() && x.fact().container == Container::tensor;
   };
   const auto input = std::ranges::find_if(operands, is_input);
   if (input == operands.end()) return {};

@@ -16,8 +16,6 @@ TEST(BehindIdentity, PutsANodeBetweenTheInputAndItsReader) {
   try_rule(rule_named("behind-identity"), model.graph->nodes().front(), {})->commit();
   EXPECT_EQ(ops_of(model), "Identity Cast");
   EXPECT_FALSE(try_rule(rule_named("behind-identity"), model.graph->nodes().back(), {}));
-  const Model shared = model_of("g (float[3] x) => (float[3] y) { size = Abs(x)  y = Div(x, size) }");
-  EXPECT_FALSE(try_rule(rule_named("behind-identity"), shared.graph->nodes().back(), {}));
 }
 
 TEST(BehindSum, PutsOneSumBeforeTheNode) {
