@@ -24,7 +24,7 @@ using Outcome = Trial::Outcome;
 
 /// In the units of work_of(): about a second.
 constexpr double work_budget = 4e8;
-/// A model with less work than this has so few values in a run that each kind of input is drawn several times.
+/// A model with less work than this has so few values in a run that each style is drawn several times.
 constexpr double tiny_work = 2000;
 constexpr int rounds_if_tiny = 3;
 constexpr int sizes_to_try = 3, draws_per_style = 3, edge_axes = 4;
@@ -265,23 +265,24 @@ class Verifier {
     const double work = std::max(generator.work(), 1.0);
     const auto affordable = static_cast<int>(std::min(work_budget / work, 100.0));
     const int all = static_cast<int>(styles().size()), fewest = generator.has_masks_or_indices() ? 4 : 2;
-    const int rounds = work < tiny_work ? rounds_if_tiny : 1;
     const auto is_pinned = [&](const Port& port) { return options_.pinned.contains(port.name); };
     const int sets = std::ranges::all_of(model_.inputs, is_pinned) ? 1
-                     : is_first                                    ? std::clamp(affordable, fewest, all * rounds)
+                     : is_first                                    ? std::clamp(affordable, fewest, all)
                                                                    : std::clamp(affordable / 4, 1, all / 2);
     Progress progress("verifying" + where, sets);
     int accepted = 0;
     for (int i = 0; i < sets && !is_over(); ++i, progress.advance()) {
-      const Style& style = styles()[i % all];
+      const Style& style = styles()[i];
       if (options_.half && !style.is_ordinary()) continue;
       if (try_style(generator, style, accepted == 0, where)) ++accepted;
       if (accepted == 0 && i == 1) break;
       work_spent_ += work;
     }
-    for (int round = 0; round < rounds && accepted > 0 && is_first && !options_.half; ++round)
-      try_extremes(generator, where);
-    return accepted > 0;
+    if (accepted == 0 || !is_first || options_.half) return accepted > 0;
+    try_extremes(generator, where);
+    for (int i = all; work < tiny_work && sets > 1 && i < all * rounds_if_tiny && !is_over(); ++i)
+      try_style(generator, styles()[i % all], false, where);
+    return true;
   }
 
   /// Draws again, more cautiously if need be, until an input settles something. False if all were refused.
