@@ -85,7 +85,7 @@ Trials trials_for(const Model& model, const Compiler& compiler, const ConfirmOpt
   return trials;
 }
 
-/// Whether the results differ only as a device's do that is sound. An NPU takes its functions from tables, whose error
+/// Whether the results differ only as those of a sound device may. An NPU takes its functions from tables, whose error
 /// near 0 does not shrink with the result. Any device may read subnormal weights as 0, and many of those add up.
 bool is_near(const NamedTensors& expected, const NamedTensors& actual, bool is_half) {
   const auto is_small = [&](const Comparison::Gap& gap) { return is_half ? !gap.is_jump : gap.size < 1e-30; };
