@@ -46,6 +46,7 @@ void add_new(std::vector<const Rule*>& known, const std::vector<const Rule*>& mo
 std::string_view text_of(Assumption assumption) {
   switch (assumption) {
     case Assumption::finite_inputs: return "inputs are finite";
+    case Assumption::indices_not_negative: return "inputs that are indices are not negative";
     case Assumption::finite_values: return "no value inside the model is infinite or NaN";
     default: return "integer inputs fit int32";
   }

@@ -10,9 +10,10 @@ namespace onnxfit {
 
 /// What a fit rests on. Each is printed when it was used.
 enum class Assumption : uint8_t {
-  // The fitted model records these two, and refuses other inputs when onnxfit runs it.
+  // The fitted model records these three, and refuses other inputs when onnxfit runs it.
   finite_inputs,
   inputs_fit_int32,
+  indices_not_negative,
   /// Granted by --allow-approximate.
   finite_values,
 };

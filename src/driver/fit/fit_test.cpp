@@ -5,6 +5,7 @@
 #include "driver/fit/premises.hpp"
 #include "driver/fit/verified_fit.hpp"
 #include "helpers/testing.hpp"
+#include "io/arrays/npz.hpp"
 #include "io/onnx/onnx_io.hpp"
 #include "passes/precision/index_bounds.hpp"
 #include "passes/precision/narrowing.hpp"
@@ -109,6 +110,27 @@ TEST_F(Pipeline, NarrowsAnInputUnderAStatedAssumptionAndRecordsIt) {
   ASSERT_EQ(changes.size(), 1);
   EXPECT_EQ(changes[0].before + " " + changes[0].after, "int64[4] int32[4]");
   EXPECT_EQ(recorded_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.text(), "int64[4]");
+}
+
+TEST_F(Pipeline, TakesNoNegativeIndexWhereTheTargetCannotGuardAgainstOne) {
+  const std::string_view lookup =
+      "g (int32[1,2] ids) => (float[1,2,1] y) <float[8,1] rows = {1,2,3,4,5,6,7,8}> { y = Gather(rows, ids) }";
+  const SourceModel source = source_of_text(lookup);
+  Fit fitted = fit(source, find_target("ncnn"));
+  ASSERT_TRUE(fitted.is_whole());
+  EXPECT_EQ(fitted.log.assumptions, std::set{Assumption::indices_not_negative});
+  record_interface(source, fitted);
+  EXPECT_EQ(recorded_interface(decode_model(encode_model(fitted.model))).inputs[0].declared.bounds.low, 0);
+  EXPECT_TRUE(fit(source, find_target("openvino-2021.3")).log.assumptions.empty());
+
+  const TemporaryFolder folder;
+  save_npz({{"ids", Tensor::from_doubles(Type::i32, {1, 2}, {-1, 3})}}, folder / "sample.npz");
+  for (const ModelOptions& options : {ModelOptions{.ranges = {"ids:-8..7"}}, {.samples = {folder / "sample.npz"}}}) {
+    const Fit exact = fit(source_of_text(lookup, options), find_target("ncnn"));
+    ASSERT_TRUE(exact.is_whole());
+    EXPECT_TRUE(exact.log.assumptions.empty());
+    EXPECT_EQ(exact.model.graph->inputs()[0]->fact.type, Type::f32);
+  }
 }
 
 /// A target on which nothing can discard a NaN.

@@ -39,6 +39,10 @@ void add_premises(Interface& interface, const SourceModel& source, const std::se
     }
     if (assumptions.contains(Assumption::inputs_fit_int32) && fact.type == Type::i64)
       fact.bounds = fact.bounds.meet(Range::of(Type::i32));
+    const auto is_index = [&](const Value* input) { return input->name == port.name && is_open_index(*input); };
+    if (assumptions.contains(Assumption::indices_not_negative) &&
+        std::ranges::any_of(source.canonical().graph->inputs(), is_index))
+      fact.bounds = fact.bounds.meet({.low = 0});
     const auto is_finite = [&](const Value* input) {
       return input->name == port.name && input->fact.range().is_finite();
     };

@@ -61,6 +61,10 @@ void trust_declarations(Fitting& f) {
   if (!f.target.open_shapes && trust_declared_sizes(f.model)) canonicalize(f.model, canonicalization(f.rewriting));
 }
 
+void narrow_indices(Fitting& f) {
+  if (assume_indices_not_negative(f.model, f.target)) f.fit.log.assumptions.insert(Assumption::indices_not_negative);
+}
+
 void narrow_inputs(Fitting& f) {
   const bool has_narrowed = assume_inputs_fit_float(f.model, f.target);
   if (!assume_inputs_fit_int32(f.model, f.target) && !has_narrowed) return;
@@ -188,6 +192,7 @@ using enum Exactness;
 // that they look for.
 constexpr Pass<Fitting> to_static_shapes[] = {
     {"trust-declared-sizes", conditional, trust_declarations},
+    {"narrow-indices", conditional, narrow_indices},
     {"narrow-inputs", conditional, narrow_inputs},
     {"bound-indices", exact, [](Fitting& f) { f.is_untidy |= bound_index_inputs(f.model); }},
     {"bound-weights", exact, [](Fitting& f) { bound_weights(f.model); }},
@@ -242,8 +247,8 @@ Fit run_passes(std::initializer_list<std::span<const Pass<Fitting>>> pipelines, 
 
 Fit make_static(const Model& canonical, const Target& target, const ModelOptions& allowed, Padding padding) {
   // Each stage narrows its own inputs, and one on the host need not.
-  return run_passes({to_static_shapes}, canonical, target, allowed, {.banned = {"narrow-inputs"}}, canonical.opset,
-                    padding);
+  return run_passes({to_static_shapes}, canonical, target, allowed, {.banned = {"narrow-indices", "narrow-inputs"}},
+                    canonical.opset, padding);
 }
 
 Fit run_pipeline(const Model& canonical, const Target& target, const ModelOptions& allowed, const FitOptions& options,

@@ -16,6 +16,7 @@
 #include "ops/traits.hpp"
 #include "passes/adapt/adapt.hpp"
 #include "passes/control_flow/control_flow.hpp"
+#include "passes/precision/index_bounds.hpp"
 #include "passes/resize/resize.hpp"
 #include "passes/simplify/simplify.hpp"
 #include "rewrite/pass_manager.hpp"
@@ -88,6 +89,11 @@ std::map<std::string, Range> recall_whole_inputs(Model& model) {
       input->fact.bounds = ranges[input->name] = Range::of(port->declared.type).meet({.has_no_nan = true});
   }
   return ranges;
+}
+
+bool has_negative_integer(const NamedTensors& sample) {
+  return std::ranges::any_of(sample | std::views::values,
+                             [](const Tensor& values) { return is_integer(values.type()) && values.range().low < 0; });
 }
 
 struct Canonicalizing {
@@ -173,6 +179,8 @@ SourceModel::SourceModel(const Path& path, ModelOptions options, bool verify, co
     adopt_changes();
     infer_what_can_be(*original_.graph);
   }
+  // An index that has bounds is not assumed to count from the front.
+  if (std::ranges::any_of(verify_options_.samples, has_negative_integer)) bound_index_inputs(original_);
   if (steps.empty()) return;
   std::erase_if(before.inputs, [&](const Port& port) { return verify_options_.pinned.contains(port.name); });
   requested_changes_ = changes_made_by(steps, before, original_);

@@ -42,6 +42,14 @@ size_t count_causes_as(Type type, Value& input, const Target& target) {
   return count;
 }
 
+/// Whether the target takes such an input where a node computes on it, as a guard against negative indices would.
+bool takes_arithmetic_on(const Value& index, const Target& target) {
+  Graph scratch;
+  Value* input = scratch.add_input(index.name, index.fact);
+  scratch.add("Add", {input, input});
+  return count_causes_as(Type::i32, *input, target) <= count_causes_as(Type::f32, *input, target);
+}
+
 }  // namespace
 
 bool assume_inputs_fit_int32(Model& model, const Target& target) {
@@ -57,6 +65,27 @@ bool assume_inputs_fit_int32(Model& model, const Target& target) {
   if (std::ranges::none_of(inputs, has_refused_type) && std::ranges::none_of(model.graph->all_nodes(), is_refused))
     return false;
   for (Value* input : inputs) input->fact.bounds = input->fact.range().meet(int32);
+  return true;
+}
+
+bool is_open_index(const Value& input) {
+  const auto is_lookup = [](const Use& use) { return use.position == 1 && has_trait(*use.node, Trait::takes_slices); };
+  const double lowest = input.fact.range().low;
+  return lowest < 0 && lowest == Range::of(input.fact.type).low && !input.uses().empty() &&
+         std::ranges::all_of(input.uses(), is_lookup);
+}
+
+bool assume_indices_not_negative(Model& model, const Target& target) {
+  std::vector<Value*> indices = model.graph->inputs();
+  std::erase_if(indices, [](const Value* input) { return !is_open_index(*input); });
+  const auto cannot_be_guarded = [&](const Value* index) {
+    const auto is_at_risk = [&](const Use& use) {
+      return !target.data_dependent_causes(*use.node, {.opset = model.opset}).empty();
+    };
+    return std::ranges::any_of(index->uses(), is_at_risk) && !takes_arithmetic_on(*index, target);
+  };
+  if (std::ranges::none_of(indices, cannot_be_guarded)) return false;
+  for (Value* index : indices) index->fact.bounds = index->fact.range().meet({.low = 0});
   return true;
 }
 
